@@ -1,0 +1,14 @@
+from .learning.rules import DoubleQLearning as DoubleQLearning
+from .learning.rules import DynaQ as DynaQ
+from .learning.rules import ExpectedSarsa as ExpectedSarsa
+from .learning.rules import QLearning as QLearning
+from .learning.rules import Sarsa as Sarsa
+from .planning.average import solve_average as solve_average
+from .planning.solution import Solution as Solution
+from .planning.solve import solve as solve
+from .planning.textbook import iterate_policies as iterate_policies
+from .planning.textbook import iterate_values as iterate_values
+from .planning.textbook import policy_iteration as policy_iteration
+from .planning.textbook import value_iteration as value_iteration
+from .scoring.evaluate import evaluate as evaluate
+from .scoring.score import Score as Score

@@ -1,0 +1,13 @@
+from . import problems as problems
+from .env import MDPEnv as MDPEnv
+from .markov.chain import MarkovChain as MarkovChain
+from .markov.layout import GraphLayout as GraphLayout
+from .markov.layout import GridLayout as GridLayout
+from .markov.layout import TableLayout as TableLayout
+from .markov.mdp import MDP as MDP
+from .markov.outcomes import Outcome as Outcome
+from .markov.pagerank import pagerank as pagerank
+from .markov.text import TextGenerator as TextGenerator
+from .problems.grid import grid_world as grid_world
+from .render.picture import Picture as Picture
+from .vector_env import MDPVectorEnv as MDPVectorEnv

@@ -1,0 +1,25 @@
+"""How hot loops are compiled."""
+
+from collections.abc import Callable
+from typing import Any, TypeVar
+
+import numba
+
+Function = TypeVar("Function", bound=Callable[..., Any])
+
+
+def kernel(function: Function, **options: Any) -> Function:
+    """Compile ``function`` with numba: without the GIL, and cached on disk if anywhere is writable.
+
+    Kernels check no index. Their callers do, once, before the call.
+    """
+    options = {"nogil": True, "error_model": "numpy", **options}
+    try:
+        return numba.njit(function, cache=True, **options)
+    except RuntimeError:
+        return numba.njit(function, **options)
+
+
+def inlined(function: Function) -> Function:
+    """A small ``kernel`` that is pasted into its callers, which spares them counting array references."""
+    return kernel(function, inline="always")
