@@ -1,0 +1,133 @@
+"""The input checks of every estimator.
+
+They are scikit-learn's, which cost as much as a whole fit on a thousand rows, so input that is plainly
+clean skips them. Features, targets and weights come back as C-ordered, writable float64 arrays, the one
+type the kernels are compiled for. They may be the caller's own arrays: never write to them.
+"""
+
+from numbers import Integral, Real
+from typing import Any
+
+import numpy as np
+from numpy.typing import ArrayLike, NDArray
+from sklearn.base import BaseEstimator
+from sklearn.utils import assert_all_finite, check_array, column_or_1d
+from sklearn.utils.multiclass import check_classification_targets
+from sklearn.utils.validation import check_is_fitted, validate_data
+
+Floats = NDArray[np.float64]
+Indices = NDArray[np.intp]
+
+
+def fit_features(
+    estimator: BaseEstimator, X: ArrayLike, *, min_rows: int = 1, allow_nan: bool = False
+) -> Floats:
+    """The table to fit on. Records ``n_features_in_`` and, for a data frame, ``feature_names_in_``."""
+    table: Any = X
+    if _is_clean(table, ndim=2) and len(table) >= min_rows:
+        vars(estimator).pop("feature_names_in_", None)
+        estimator.n_features_in_ = table.shape[1]
+        return _for_kernels(table)
+    return _validated(estimator, X, allow_nan, ensure_min_samples=min_rows)
+
+
+def predict_features(estimator: BaseEstimator, X: ArrayLike, *, allow_nan: bool = False) -> Floats:
+    """The table to predict or transform. The estimator must be fitted, and on the same columns."""
+    table: Any = X
+    if (
+        _is_clean(table, ndim=2)
+        and table.shape[1] == getattr(estimator, "n_features_in_", None)
+        and not hasattr(estimator, "feature_names_in_")
+    ):
+        return _for_kernels(table)
+    check_is_fitted(estimator)
+    return _validated(estimator, X, allow_nan, reset=False)
+
+
+def real_targets(y: ArrayLike | None, n_rows: int, *, multi_output: bool = False) -> Floats:
+    """One finite number per row, or with ``multi_output`` also a row of them."""
+    if not _is_clean(y, ndim=1):
+        y = check_array(_required(y), dtype=np.float64, ensure_2d=False, input_name="y")
+        y = y if multi_output else column_or_1d(y, warn=True)
+    return _one_per_row(_for_kernels(y), n_rows, "y")
+
+
+def class_labels(y: ArrayLike | None, n_rows: int) -> tuple[NDArray[Any], Indices]:
+    """The sorted classes, and each row's index into them."""
+    labels: Any = y
+    if not (_is_clean(labels, ndim=1) and labels.dtype.kind != "f"):
+        labels = column_or_1d(_required(y), warn=True)
+        assert_all_finite(labels, input_name="y")
+        check_classification_targets(labels)
+    classes = np.unique(_one_per_row(labels, n_rows, "y"))
+    return classes, np.searchsorted(classes, labels)
+
+
+def sample_weights(sample_weight: ArrayLike | None, n_rows: int) -> Floats:
+    """One non-negative weight per row, not all zero. ``None`` weighs every row 1."""
+    if sample_weight is None:
+        return np.ones(n_rows)
+    if isinstance(sample_weight, Real):
+        sample_weight = np.full(n_rows, sample_weight)
+    weights = check_array(sample_weight, dtype=np.float64, ensure_2d=False, input_name="sample_weight")
+    if weights.ndim != 1:
+        raise ValueError(f"sample_weight must hold one number per row, but has shape {weights.shape}")
+    if weights.min() < 0:
+        raise ValueError(f"Negative values in sample_weight: row {weights.argmin()} has {weights.min()}")
+    if weights.max() == 0:
+        raise ValueError("sample_weight is zero for every row; at least one weight must be non-zero")
+    return _one_per_row(_for_kernels(weights), n_rows, "sample_weight")
+
+
+def check_count(name: str, value: Any, least: int = 1) -> int:
+    """A parameter that must be a whole number, ``least`` or more."""
+    if isinstance(value, bool) or not isinstance(value, Integral) or int(value) < least:
+        raise ValueError(f"{name} must be a whole number, {least} or more, not {value!r}")
+    return int(value)
+
+
+def check_number(name: str, value: Any, least: float = 0.0, most: float = np.inf) -> float:
+    """A parameter that must be a number from ``least`` to ``most``, both included."""
+    if not isinstance(value, Real) or not least <= float(value) <= most:
+        raise ValueError(f"{name} must be a number from {least:g} to {most:g}, not {value!r}")
+    return float(value)
+
+
+def check_choice(name: str, value: Any, choices: tuple[str, ...]) -> str:
+    """A parameter that must be one of a few words."""
+    if not isinstance(value, str) or value not in choices:
+        raise ValueError(f"{name} must be one of {', '.join(map(repr, choices))}, not {value!r}")
+    return value
+
+
+def _is_clean(values: Any, ndim: int) -> bool:
+    """Whether ``values`` is a plain, non-empty array of finite numbers."""
+    return (
+        type(values) is np.ndarray
+        and values.ndim == ndim
+        and values.size > 0
+        and values.dtype.kind in "biuf"
+        and values.itemsize <= 8
+        and bool(np.isfinite(values).all())
+    )
+
+
+def _validated(estimator: BaseEstimator, X: ArrayLike, allow_nan: bool, **options: Any) -> Floats:
+    finite = "allow-nan" if allow_nan else True
+    return _for_kernels(validate_data(estimator, X, dtype=np.float64, ensure_all_finite=finite, **options))
+
+
+def _for_kernels(values: Any) -> Floats:
+    return np.require(values, np.float64, "CAWE")
+
+
+def _required(y: ArrayLike | None) -> ArrayLike:
+    if y is None:
+        raise ValueError("This estimator requires y to be passed, but the target y is None")
+    return y
+
+
+def _one_per_row(values: NDArray[Any], n_rows: int, name: str) -> NDArray[Any]:
+    if len(values) != n_rows:
+        raise ValueError(f"Inconsistent numbers of samples: X has {n_rows} rows, {name} has {len(values)}")
+    return values
