@@ -1,0 +1,144 @@
+"""Any model as a Gymnasium environment."""
+
+from __future__ import annotations
+
+import operator
+from bisect import bisect_right
+from typing import TYPE_CHECKING, Any
+
+import gymnasium as gym
+import numpy as np
+
+from envs import problems
+from envs.encoding import Encoding
+from envs.markov.mdp import MDP
+
+if TYPE_CHECKING:
+    from envs.render.episode import EpisodeRenderer
+
+METADATA: dict[str, Any] = {"render_modes": ["human", "rgb_array", "ansi"], "render_fps": 4}
+
+
+def check_arguments(mdp: MDP, render_mode: str | None) -> None:
+    if not isinstance(mdp, MDP):
+        raise TypeError(f"an environment is made from an MDP, not from {type(mdp).__name__}")
+    if render_mode not in (None, *METADATA["render_modes"]):
+        raise ValueError(
+            f"render_mode must be None or one of {METADATA['render_modes']}, not {render_mode!r}"
+        )
+
+
+class MDPEnv(gym.Env[Any, Any]):
+    """Samples ``mdp`` one step at a time. Actions are indices; so are observations, unless encoded.
+
+    ``reset(options={"state": label})`` starts anywhere. An illegal action acts as the state's lowest legal
+    one and sets ``info["illegal_action"]``. The time limit is `gymnasium.wrappers.TimeLimit`'s job.
+    """
+
+    metadata = METADATA
+
+    def __init__(self, mdp: MDP, render_mode: str | None = None, observation: str = "index") -> None:
+        check_arguments(mdp, render_mode)
+        self.mdp = mdp
+        self.render_mode = render_mode
+        self.encoding = Encoding(mdp, observation)
+        self.observation_space = self.encoding.space
+        self.action_space = gym.spaces.Discrete(mdp.n_actions)
+        self.state: int | None = None
+        self._last_action: int | None = None
+        self._renderer: EpisodeRenderer | None = None
+        self._view_model()
+
+    def _view_model(self) -> None:
+        # A memoryview gives Python numbers, several times faster than indexing the array would.
+        offsets, _, next_states, rewards, terminated = self.mdp.dynamics
+        arrays = offsets, self.mdp.cumulative, next_states, rewards, terminated, *self.mdp.start_table
+        views = [array.data for array in arrays]
+        self._tables, self._start_table = tuple(views[:5]), tuple(views[5:])
+        self._masks = self.mdp.legal.view(np.int8)
+        self._encoded = self.encoding.kind != "index"
+
+    def reset(self, *, seed: int | None = None, options: dict[str, Any] | None = None) -> tuple[Any, dict]:
+        chosen = self.mdp.state_index(options["state"]) if options and "state" in options else None
+        super().reset(seed=seed)
+        states, cumulative = self._start_table
+        draw = self.np_random.random()
+        self.state = state = states[bisect_right(cumulative, draw)] if chosen is None else chosen
+        self._last_action = None
+        if self.render_mode == "human":
+            self.render()
+        return self.encoding(state), {"action_mask": self._masks[state].copy()}
+
+    def step(self, action: Any) -> tuple[Any, float, bool, bool, dict[str, Any]]:
+        state, n_actions = self.state, self.mdp.n_actions
+        if state is None:
+            raise gym.error.ResetNeeded("call reset() before step()")
+        try:
+            index = operator.index(action)
+        except TypeError:
+            index = -1
+        if not 0 <= index < n_actions:
+            raise ValueError(f"an action is a whole number from 0 to {n_actions - 1}, not {action!r}")
+
+        offsets, cumulative, next_states, rewards, terminated = self._tables
+        info: dict[str, Any] = {}
+        pair = state * n_actions + index
+        first, stop = offsets[pair], offsets[pair + 1]
+        if first == stop:
+            info["illegal_action"] = True
+            index = int(self.mdp.taken_actions[state, index])
+            pair = state * n_actions + index
+            first, stop = offsets[pair], offsets[pair + 1]
+        outcome = bisect_right(cumulative, self._np_random.random(), first, stop)  # type: ignore[union-attr]
+
+        self.state = state = next_states[outcome]
+        self._last_action = index
+        info["action_mask"] = self._masks[state].copy()
+        if self.render_mode == "human":
+            self.render()
+        return (
+            self.encoding(state) if self._encoded else state,
+            rewards[outcome],
+            terminated[outcome],
+            False,
+            info,
+        )
+
+    def action_masks(self) -> np.ndarray:
+        """Which actions are legal now, as sb3-contrib's MaskablePPO asks."""
+        if self.state is None:
+            raise gym.error.ResetNeeded("call reset() before action_masks()")
+        return self.mdp.legal[self.state].copy()
+
+    def render(self) -> Any:
+        if self.render_mode is None:
+            gym.logger.warn("render() draws nothing unless the environment is made with a render_mode")
+            return None
+        if self._renderer is None:
+            from envs.render.episode import EpisodeRenderer
+
+            self._renderer = EpisodeRenderer(self.mdp, self.render_mode, self.metadata["render_fps"])
+        return self._renderer.render(self.state, self._last_action)
+
+    def close(self) -> None:
+        if self._renderer is not None:
+            self._renderer.close()
+            self._renderer = None
+
+    def __getstate__(self) -> dict[str, Any]:
+        """Views and windows cannot be copied; they are made again."""
+        return vars(self) | dict.fromkeys(["_tables", "_start_table", "_masks", "_renderer"])
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        vars(self).update(state)
+        self._view_model()
+
+
+def make_env(
+    problem: str, render_mode: str | None = None, observation: str = "index", **settings: Any
+) -> MDPEnv:
+    """What `gymnasium.make` calls: ``settings`` go to the function of `envs.problems` named ``problem``."""
+    return MDPEnv(getattr(problems, problem)(**settings), render_mode, observation)
+
+
+make_env.metadata = METADATA  # type: ignore[attr-defined]  # where `make` looks for the render modes

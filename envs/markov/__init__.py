@@ -1,0 +1,1 @@
+"""The `MDP` and `MarkovChain` models, and their mathematics."""

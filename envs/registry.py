@@ -1,0 +1,36 @@
+"""The Gymnasium ids. Only strings and numbers are registered, so that importing stays quick."""
+
+from types import ModuleType
+from typing import NamedTuple
+
+NAMESPACE = "ozgym"
+
+
+class Entry(NamedTuple):
+    """A function of `envs.problems`, its time limit, and the return that counts as solving it.
+
+    The threshold is the undiscounted return of the optimal policy within the limit, less 5% of its size.
+    """
+
+    function: str
+    max_episode_steps: int
+    reward_threshold: float
+
+
+PROBLEMS = {
+    "SafeRiskyDead": Entry("safe_risky_dead", 1000, 113.99),
+    "GridWorld4x3": Entry("grid_world_4x3", 100, 0.92),
+    "LandOfOz": Entry("land_of_oz", 100, 47.5),
+}
+
+
+def register(gymnasium: ModuleType) -> None:
+    for name, entry in PROBLEMS.items():
+        gymnasium.register(
+            f"{NAMESPACE}/{name}-v0",
+            entry_point="envs.env:make_env",
+            vector_entry_point="envs.vector_env:make_vector_env",
+            max_episode_steps=entry.max_episode_steps,
+            reward_threshold=entry.reward_threshold,
+            kwargs={"problem": entry.function},
+        )
