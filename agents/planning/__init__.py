@@ -1,0 +1,1 @@
+"""Planning: the optimal values and policy of a known model, with a bound on their error."""
