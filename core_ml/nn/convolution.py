@@ -1,0 +1,161 @@
+"""Convolution and max-pooling, on batches of images shaped (images, height, width, channels).
+
+A convolution is one dense layer applied to every patch of an image, and it is computed as just that.
+"""
+
+import operator
+
+import numpy as np
+from numpy.lib.stride_tricks import as_strided
+
+from ..compiled import kernel
+from .autodiff import Operand, Tensor, as_tensor, operation
+from .functions import affine
+
+
+def conv2d(
+    images: Operand, kernels: Operand, bias: Operand | None = None, stride: int = 1, padding: int | str = 0
+) -> Tensor:
+    """``y[n, i, j, k] = bias[k] + Σ images[n, stride·i + a, stride·j + b, c] · kernels[a, b, c, k]``.
+
+    As in every network library, the kernels are not flipped: strictly, this is correlation.
+    ``padding`` is the width of a border of zeros, or ``"same"`` for the one that keeps the size at stride 1.
+    """
+    x, w = _batch(images), as_tensor(kernels)
+    if w.ndim != 4 or w.shape[2] != x.shape[3] or w.size == 0:
+        raise ValueError(
+            f"for images of shape {x.shape}, kernels must have shape (height, width, {x.shape[3]}, kernels), "
+            f"not {w.shape}"
+        )
+    height, width, _, n_kernels = w.shape
+    x = _pad(x, _border(padding, height), _border(padding, width))
+    rows, columns = _positions(x, height, width, stride)
+    bias = np.zeros(n_kernels, w.value.dtype) if bias is None else bias
+    y = affine(_patches(x, height, width, stride), w.reshape(-1, n_kernels), bias)
+    return y.reshape(len(x), rows, columns, n_kernels)
+
+
+def max_pool(images: Operand, size: int | tuple[int, int] = 2, stride: int | None = None) -> Tensor:
+    """The largest value in each window, channel by channel. The first that ties for it gets its gradient.
+
+    Windows lie side by side, unless ``stride`` sets their distance.
+    """
+    x = _batch(images)
+    height, width = size if isinstance(size, tuple) else (size, size)
+    down, across = (height, width) if stride is None else (stride, stride)
+    rows, columns = _positions(x, height, width, down)[0], _positions(x, height, width, across)[1]
+    y = np.empty((len(x), rows, columns, x.shape[3]), x.value.dtype)
+    winners = np.empty(y.shape, np.uint32)
+    _find_maxima(np.ascontiguousarray(x.value), height, width, down, across, y, winners)
+
+    def route(g: np.ndarray) -> np.ndarray:
+        gradient = np.zeros(x.shape, g.dtype)
+        _add_at(gradient.reshape(len(x), -1), winners.reshape(len(x), -1), g.reshape(len(x), -1))
+        return gradient
+
+    return operation("max-pool", y, (x, route))
+
+
+def _patches(x: Tensor, height: int, width: int, stride: int) -> Tensor:
+    """A row for each position of the window, holding the pixels under it."""
+    n_images, _, _, n_channels = x.shape
+    rows, columns = _positions(x, height, width, stride)
+    image, down, across, channel = x.value.strides
+    shape = (n_images, rows, columns, height, width, n_channels)
+    windows = as_strided(x.value, shape, (image, stride * down, stride * across, down, across, channel))
+    n_pixels = height * width * n_channels
+    if n_channels == 1:  # the same table, copied along whole image rows rather than in short runs
+        table = windows.transpose(3, 4, 5, 0, 1, 2).reshape(n_pixels, -1).T
+    else:
+        table = windows.reshape(-1, n_pixels)
+
+    def add_back(g: np.ndarray) -> np.ndarray:
+        gradient = np.zeros(x.shape, g.dtype)
+        lines = gradient.reshape(*x.shape[:2], -1)
+        _add_patches(lines, g.reshape(*shape[:4], -1), stride, stride * n_channels)
+        return gradient
+
+    return operation("patches", table, (x, add_back))
+
+
+def _pad(x: Tensor, vertical: tuple[int, int], horizontal: tuple[int, int]) -> Tensor:
+    if not any(vertical + horizontal):
+        return x
+    n_images, height, width, n_channels = x.shape
+    inside = np.s_[:, vertical[0] : vertical[0] + height, horizontal[0] : horizontal[0] + width]
+    y = np.zeros((n_images, height + sum(vertical), width + sum(horizontal), n_channels), x.value.dtype)
+    y[inside] = x.value
+    return operation("pad", y, (x, lambda g: g[inside]))
+
+
+def _border(padding: int | str, window: int) -> tuple[int, int]:
+    if padding == "same":
+        return (window - 1) // 2, window // 2
+    if isinstance(padding, str) or padding < 0:
+        raise ValueError(f"padding must be 'same' or a number of pixels, 0 or more, not {padding!r}")
+    return padding, padding
+
+
+def _positions(x: Tensor, height: int, width: int, stride: int) -> tuple[int, int]:
+    """How many times a window fits, down and across."""
+    if min(map(operator.index, (height, width, stride))) < 1:
+        raise ValueError(f"a window's size and stride must be 1 or more, not {height}x{width} and {stride}")
+    if height > x.shape[1] or width > x.shape[2]:
+        raise ValueError(f"a {height}x{width} window does not fit in a {x.shape[1]}x{x.shape[2]} image")
+    return (x.shape[1] - height) // stride + 1, (x.shape[2] - width) // stride + 1
+
+
+def _batch(images: Operand) -> Tensor:
+    x = as_tensor(images)
+    if x.ndim != 4 or x.size == 0:
+        raise ValueError(f"images must be a batch of shape (images, height, width, channels), not {x.shape}")
+    return x
+
+
+@kernel
+def _add_patches(lines: np.ndarray, patches: np.ndarray, down: int, across: int) -> None:
+    """Add each patch onto the pixels it was copied from. A line is one image row, channels and all."""
+    n_images, rows, columns, height, run = patches.shape
+    for n in range(n_images):
+        for i in range(rows):
+            for j in range(columns):
+                start = np.uint64(j * across)  # unsigned: numba then need not allow for negative indices
+                for a in range(height):
+                    for k in range(run):
+                        lines[n, i * down + a, start + np.uint64(k)] += patches[n, i, j, a, k]
+
+
+@kernel
+def _find_maxima(
+    x: np.ndarray, height: int, width: int, down: int, across: int, y: np.ndarray, winners: np.ndarray
+) -> None:
+    """Fill ``y`` with each window's maximum, and ``winners`` with its flat index in its image.
+
+    Windows are tried at every column and the wanted ones kept: long runs vectorise, and short ones do not.
+    """
+    n_images, rows, columns, n_channels = y.shape
+    line, run = x.shape[2] * n_channels, (x.shape[2] - width + 1) * n_channels
+    best, winner = np.empty(run, x.dtype), np.empty(run, np.uint32)
+    for n in range(n_images):
+        image = x[n].ravel()
+        for i in range(rows):
+            for a in range(height):
+                for b in range(width):
+                    start = (i * down + a) * line + b * n_channels
+                    pixels, first = image[start : start + run], a == 0 and b == 0
+                    for k in range(run):
+                        wins = first | (pixels[k] > best[k]) | np.isnan(pixels[k])  # NaN is passed on
+                        old_best, old_winner = best[k], winner[k]
+                        best[k] = pixels[k] if wins else old_best
+                        winner[k] = np.uint32(start + k) if wins else old_winner
+            for j in range(columns):
+                for c in range(n_channels):
+                    kept = np.uint64(j * across * n_channels + c)
+                    y[n, i, j, c], winners[n, i, j, c] = best[kept], winner[kept]
+
+
+@kernel
+def _add_at(totals: np.ndarray, indices: np.ndarray, shares: np.ndarray) -> None:
+    for n in range(len(totals)):
+        for k in range(indices.shape[1]):
+            totals[n, indices[n, k]] += shares[n, k]  # one pixel can win several overlapping windows

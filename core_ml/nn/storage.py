@@ -1,0 +1,24 @@
+"""Named arrays in an ``.npz`` file: written whole or not at all, and never pickled."""
+
+import tempfile
+import zipfile
+import zlib
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+
+def write_arrays(path: str | Path, arrays: dict[str, Any]) -> None:
+    with tempfile.TemporaryDirectory(dir=Path(path).parent) as folder:
+        draft = Path(folder) / "draft.npz"
+        np.savez(draft, **arrays)
+        draft.replace(path)
+
+
+def read_arrays(path: str | Path) -> dict[str, np.ndarray]:
+    try:
+        with np.lib.npyio.NpzFile(path, allow_pickle=False) as archive:
+            return dict(archive)
+    except (zipfile.BadZipFile, zlib.error, ValueError) as error:
+        raise ValueError(f"{path} is not an .npz file of plain arrays: {error}") from error
