@@ -1,3 +1,17 @@
+from .board_games import tic_tac_toe as tic_tac_toe
 from .course import grid_world_4x3 as grid_world_4x3
 from .course import land_of_oz as land_of_oz
 from .course import safe_risky_dead as safe_risky_dead
+from .gambling import blackjack as blackjack
+from .gambling import dice as dice
+from .gambling import gamblers_ruin as gamblers_ruin
+from .grids import any_grid as any_grid
+from .grids import cliff_5x5 as cliff_5x5
+from .grids import four_rooms as four_rooms
+from .grids import maze as maze
+from .grids import random_grid as random_grid
+from .grids import windy_grid as windy_grid
+from .research import deep_sea as deep_sea
+from .research import garnet as garnet
+from .research import inventory as inventory
+from .research import river_swim as river_swim
