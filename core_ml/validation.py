@@ -79,6 +79,22 @@ def sample_weights(sample_weight: ArrayLike | None, n_rows: int) -> Floats:
     return _one_per_row(_for_kernels(weights), n_rows, "sample_weight")
 
 
+def check_squarable(name: str, values: Floats, *, allow_tiny: bool = False) -> None:
+    """Refuse numbers so large, or all so small, that their squares would leave the range of a float."""
+    sample = np.abs(values[:: len(values) // 16 + 1]).max()
+    flat = values.reshape(-1)
+    with np.errstate(over="ignore"):
+        plainly_fine = sample > 1e-100 and np.einsum("i,i", flat, flat) < 1e200
+    if plainly_fine:
+        return
+    largest = np.abs(values).max()
+    if largest > 1e100 or (0 < largest < 1e-100 and not allow_tiny):
+        raise ValueError(
+            f"The largest magnitude in {name} is {largest:.3g}; change its units to bring that "
+            "between 1e-100 and 1e100"
+        )
+
+
 def check_count(name: str, value: Any, least: int = 1) -> int:
     """A parameter that must be a whole number, ``least`` or more."""
     if isinstance(value, bool) or not isinstance(value, Integral) or int(value) < least:

@@ -1,0 +1,1 @@
+"""k-nearest neighbours, and the exact searches behind them."""

@@ -1,0 +1,123 @@
+"""A k-d tree: boxes within boxes, so that a search in few dimensions can pass over most of the points."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from core_ml.compiled import in_slices, kernel
+from core_ml.neighbors.shortlist import Ballots, Shortlist, distance, offer
+from core_ml.validation import Floats, Indices
+
+LEAF_SIZE = 24
+# A box and a point inside it round their distances differently; this keeps the box's from being the larger.
+SHAVE = 1 - 1e-13
+
+
+class KDTree(NamedTuple):
+    """Node ``i`` holds ``points[start[i]:stop[i]]`` in the box from ``low[i]`` to ``high[i]``.
+
+    Its children are ``child[i]`` and ``child[i] + 1``; a leaf has 0 there. ``rows`` says where each of the
+    reordered points stood in the training data.
+    """
+
+    points: Floats
+    rows: Indices
+    start: Indices
+    stop: Indices
+    child: Indices
+    low: Floats
+    high: Floats
+
+
+def build_tree(points: Floats) -> KDTree:
+    n_points, n_columns = points.shape
+    start, stop, child = np.zeros((3, 2 * n_points), np.intp)
+    low, high = np.empty((2, 2 * n_points, n_columns))
+    tree = KDTree(points.copy(), np.arange(n_points), start, stop, child, low, high)
+    stop[0] = n_points
+    n_done, n_nodes = 0, 1
+    while n_done < n_nodes:
+        n_done, n_nodes = n_nodes, _split_level(tree, n_done, n_nodes)
+    return KDTree(tree.points, tree.rows, *(per_node[:n_nodes].copy() for per_node in tree[2:]))
+
+
+def search_tree(
+    tree: KDTree, queries: Floats, shortlist: Shortlist, ballots: Ballots, manhattan: bool
+) -> None:
+    def search_slice(start: int, stop: int) -> None:
+        _search(tree, queries[start:stop], shortlist.rows(start, stop), ballots, manhattan)
+
+    work_per_query = 200 * (shortlist.points.shape[1] + 5) * 2 ** queries.shape[1]
+    in_slices(search_slice, len(queries), len(queries) * work_per_query)
+
+
+@kernel
+def _split_level(tree: KDTree, first_node: int, n_nodes: int) -> int:
+    """Box the newest nodes, and halve the large ones across their widest side. Returns the node count."""
+    points, rows, start, stop, child, low, high = tree
+    for node in range(first_node, n_nodes):
+        widest, width = 0, 0.0
+        for column in range(points.shape[1]):
+            least, most = np.inf, -np.inf
+            for point in range(start[node], stop[node]):
+                least, most = min(least, points[point, column]), max(most, points[point, column])
+            low[node, column], high[node, column] = least, most
+            if most - least > width:
+                widest, width = column, most - least
+        if stop[node] - start[node] <= LEAF_SIZE or width == 0:
+            continue
+
+        # Between neighbouring floats the middle may round up, which would leave the upper half empty.
+        middle = low[node, widest] + width / 2
+        cut = middle if middle < high[node, widest] else low[node, widest]
+        boundary = start[node]
+        for point in range(start[node], stop[node]):
+            is_low = points[point, widest] <= cut
+            # Swapping every time is harmless, and cheaper than a branch that cannot be predicted.
+            for column in range(points.shape[1]):
+                value = points[point, column]
+                points[point, column] = points[boundary, column]
+                points[boundary, column] = value
+            rows[point], rows[boundary] = rows[boundary], rows[point]
+            boundary += is_low
+        child[node] = n_nodes
+        start[n_nodes], stop[n_nodes] = start[node], boundary
+        start[n_nodes + 1], stop[n_nodes + 1] = boundary, stop[node]
+        n_nodes += 2
+    return n_nodes
+
+
+@kernel
+def _search(tree: KDTree, queries: Floats, shortlist: Shortlist, ballots: Ballots, manhattan: bool) -> None:
+    """Visit the nearer box first, and skip every box that is farther than the last place."""
+    points, rows, start, stop, child, low, high = tree
+    stack, gaps = np.empty(len(child), np.intp), np.empty(len(child))
+    for query in range(len(queries)):
+        reach = np.inf
+        stack[0], gaps[0], height = 0, 0.0, 1
+        while height > 0:
+            height -= 1
+            node = stack[height]
+            if gaps[height] > reach:
+                continue
+            if child[node] == 0:
+                for point in range(start[node], stop[node]):
+                    length = distance(queries, query, points, point, manhattan)
+                    if length <= reach:
+                        reach = offer(shortlist, query, rows[point], length, ballots)
+                continue
+            lower = _gap_to_box(queries, query, low, high, child[node], manhattan)
+            upper = _gap_to_box(queries, query, low, high, child[node] + 1, manhattan)
+            stack[height], gaps[height] = child[node] + (upper >= lower), max(lower, upper)
+            stack[height + 1], gaps[height + 1] = child[node] + (upper < lower), min(lower, upper)
+            height += 2
+
+
+@kernel
+def _gap_to_box(queries: Floats, query: int, low: Floats, high: Floats, node: int, manhattan: bool) -> float:
+    total = 0.0
+    for column in range(queries.shape[1]):
+        value = queries[query, column]
+        gap = abs(value - min(max(value, low[node, column]), high[node, column]))
+        total += gap if manhattan else gap * gap
+    return total * SHAVE

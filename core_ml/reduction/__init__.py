@@ -1,0 +1,1 @@
+"""Fewer dimensions: PCA, Isomap, and low-rank imputation."""

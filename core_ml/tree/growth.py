@@ -1,0 +1,179 @@
+"""Grow a tree greedily from the root, and send rows down it."""
+
+import math
+from typing import NamedTuple
+
+import numpy as np
+
+from core_ml.compiled import in_slices, kernel
+from core_ml.tree.splits import (
+    GINI,
+    ROW_MASK,
+    SQUARED_ERROR,
+    Sample,
+    Scratch,
+    best_split,
+    partition,
+    sort_columns,
+)
+from core_ml.validation import Floats, Indices
+
+LEAF = -1
+ENTRIES_PER_CALL = 10_000_000  # growth returns to Python this often, so that Ctrl-C is heard
+ROWS_TOGETHER = 16
+
+
+class Tree(NamedTuple):
+    """One entry per node, the root first. A row goes left if ``row[feature] <= threshold``.
+
+    A leaf has -1 for its children and its feature. ``value`` holds the class shares, or the mean target.
+    """
+
+    children_left: Indices
+    children_right: Indices
+    feature: Indices
+    depth: Indices
+    n_node_samples: Indices
+    threshold: Floats
+    impurity: Floats
+    weighted_n_node_samples: Floats
+    value: Floats
+
+    @property
+    def node_count(self) -> int:
+        return len(self.feature)
+
+
+class Limits(NamedTuple):
+    """What stops a node from splitting."""
+
+    max_depth: int
+    min_samples_split: int
+    min_samples_leaf: int
+    min_gain: float
+
+
+def grow_tree(
+    X: Floats,
+    columns: Indices,
+    targets: Floats,
+    weights: Floats,
+    criterion: int,
+    n_values: int,
+    limits: Limits,
+) -> Tree:
+    """``columns`` is the order in which they are tried, and ``n_values`` the number of classes, or 1."""
+    n_rows = len(X)
+    most_nodes = 2 * min(n_rows, 2 ** min(limits.max_depth, 62))
+    tree = Tree._make(
+        [*np.zeros((5, most_nodes), np.intp), *np.zeros((3, most_nodes)), np.zeros((most_nodes, n_values))]
+    )
+    tree.n_node_samples[0] = n_rows
+    sample = Sample(sort_columns(X, columns), targets, weights, criterion)
+    scratch = Scratch.allocate(n_rows, n_values)
+    waiting = np.zeros((n_rows + 1, 2), np.intp)
+    n_nodes = n_waiting = 1
+    while n_waiting > 0:
+        n_nodes, n_waiting = _grow(tree, n_nodes, waiting, n_waiting, X, columns, sample, limits, scratch)
+    return Tree._make(per_node[:n_nodes].copy() for per_node in tree)
+
+
+def find_leaves(tree: Tree, X: Floats) -> Indices:
+    leaves = np.zeros(len(X), np.intp)
+
+    def descend_slice(start: int, stop: int) -> None:
+        _descend(tree.feature, tree.threshold, tree.children_left, X[start:stop], leaves[start:stop])
+
+    in_slices(descend_slice, len(X), 20 * len(X) * math.log2(tree.node_count))
+    return leaves
+
+
+@kernel
+def _grow(
+    tree: Tree,
+    n_nodes: int,
+    waiting: Indices,
+    n_waiting: int,
+    X: Floats,
+    columns: Indices,
+    sample: Sample,
+    limits: Limits,
+    scratch: Scratch,
+) -> tuple[int, int]:
+    """Split nodes from the stack ``waiting``, whose rows are (node, its first position), for a while."""
+    entries, n_read = sample.entries, 0
+    while n_waiting > 0 and n_read < ENTRIES_PER_CALL:
+        n_waiting -= 1
+        node, start = waiting[n_waiting, 0], waiting[n_waiting, 1]
+        size = tree.n_node_samples[node]
+        stop = start + size
+        n_read += size * len(entries)
+
+        is_pure = _describe(tree, node, sample, start, stop)
+        tree.feature[node] = tree.children_left[node] = tree.children_right[node] = LEAF
+        if is_pure or tree.depth[node] >= limits.max_depth or size < limits.min_samples_split:
+            continue
+        mean = tree.value[node, 0]
+        column, middle, gain = best_split(sample, start, stop, mean, limits.min_samples_leaf, scratch)
+        if column < 0 or gain < limits.min_gain:
+            continue
+
+        feature = columns[column]
+        below = X[entries[column, middle - 1] & ROW_MASK, feature]
+        above = X[entries[column, middle] & ROW_MASK, feature]
+        halfway = below / 2 + above / 2  # between neighbouring floats, this may round to the upper one
+        tree.feature[node], tree.threshold[node] = feature, halfway if below <= halfway < above else below
+        partition(entries, start, middle, stop, column, scratch)
+
+        left, right = n_nodes, n_nodes + 1
+        tree.children_left[node], tree.children_right[node] = left, right
+        tree.depth[left] = tree.depth[right] = tree.depth[node] + 1
+        tree.n_node_samples[left], tree.n_node_samples[right] = middle - start, stop - middle
+        waiting[n_waiting, 0], waiting[n_waiting, 1] = right, middle
+        waiting[n_waiting + 1, 0], waiting[n_waiting + 1, 1] = left, start
+        n_nodes, n_waiting = n_nodes + 2, n_waiting + 2
+    return n_nodes, n_waiting
+
+
+@kernel
+def _describe(tree: Tree, node: int, sample: Sample, start: int, stop: int) -> bool:
+    """Record a node's weight, value and impurity. Returns whether all its targets are equal."""
+    entries, targets, weights, criterion = sample
+    value, first = tree.value, targets[entries[0, start] & ROW_MASK]
+    is_pure, weight, excess, impurity = True, 0.0, 0.0, 0.0
+    for position in range(start, stop):
+        row = entries[0, position] & ROW_MASK
+        is_pure &= targets[row] == first
+        weight += weights[row]
+        if criterion == SQUARED_ERROR:
+            excess += weights[row] * (targets[row] - first)
+        else:
+            value[node, int(targets[row])] += weights[row]
+
+    if criterion == SQUARED_ERROR:
+        value[node, 0] = mean = first + excess / weight
+        for position in range(start, stop):
+            row = entries[0, position] & ROW_MASK
+            impurity += weights[row] / weight * (targets[row] - mean) ** 2
+    else:
+        for label in range(value.shape[1]):
+            value[node, label] = share = value[node, label] / weight
+            if share > 0:
+                impurity += share * (1 - share if criterion == GINI else -math.log2(share))
+    tree.weighted_n_node_samples[node], tree.impurity[node] = weight, impurity
+    return is_pure
+
+
+@kernel
+def _descend(feature: Indices, threshold: Floats, children_left: Indices, X: Floats, nodes: Indices) -> None:
+    """Move each row from the root to its leaf. Several step in turn, so that their waits for memory overlap."""
+    for start in range(0, len(X), ROWS_TOGETHER):
+        moving = True
+        while moving:
+            moving = False
+            for row in range(start, min(start + ROWS_TOGETHER, len(X))):
+                node = nodes[row]
+                if feature[node] != LEAF:
+                    # The right child always follows the left.
+                    nodes[row] = children_left[node] + (X[row, feature[node]] > threshold[node])
+                    moving = True
