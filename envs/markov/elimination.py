@@ -1,0 +1,243 @@
+"""Gaussian elimination that never subtracts (Grassmann, Taksar and Heyman, 1985).
+
+Eliminating state ``k`` reroutes what went into it:
+
+    rate[i, j] += rate[i, k] * rate[k, j] / pivot[k]        leak[i] += rate[i, k] * leak[k] / pivot[k]
+
+and a pivot is the *sum* of its state's leak and remaining rates. Only positive numbers are added, so the
+smallest probability keeps as many correct digits as the largest. Banded, dense and sparse matrices each have
+their own loop, and all give `Factors`.
+"""
+
+import numpy as np
+
+from envs.compiled import inlined, kernel
+from envs.markov.factors import Factors, flushed
+from envs.markov.limits import check_size
+from envs.markov.rates import Rates, StalledError, as_csr
+
+# Multiplications in one call of a kernel; between calls Python can answer Ctrl-C.
+CHUNK = 200_000_000
+DENSE_BLOCK = 96
+
+
+@kernel
+def band_of(indptr: np.ndarray, indices: np.ndarray) -> tuple[np.ndarray, np.ndarray, float]:
+    """The ``starts`` and ``middles`` of rows wide enough for all fill-in, and the multiplications to come."""
+    starts = np.empty(indptr.size, np.int64)
+    middles = np.empty(indptr.size - 1, np.int64)
+    starts[0] = last = 0
+    work = 0.0
+    for row in range(middles.size):
+        first, last = row, max(last, row)
+        for entry in range(np.uint64(indptr[row]), np.uint64(indptr[row + 1])):
+            first, last = min(first, indices[entry]), max(last, indices[entry])
+        middles[row] = starts[row] + row - first
+        starts[row + 1] = middles[row] + last - row + 1
+        work += (row - first) * (last - row + 1.0)
+    return starts, middles, work
+
+
+def eliminate_band(rates: Rates, starts: np.ndarray, middles: np.ndarray) -> Factors:
+    columns, values = np.empty(starts[-1], np.int32), np.zeros(starts[-1])
+    leaks, row = rates.leaks.copy(), 0
+    while row < middles.size:
+        row = _eliminate_band_rows(*rates[:3], leaks, starts, middles, columns, values, row)
+    return Factors(starts, middles, columns, values)
+
+
+@inlined
+def _close_row(values: np.ndarray, middle: int, stop: int, leak: float) -> float:
+    """Set a row's pivot, turn the rates after it into chances, and return the chance of leaking."""
+    pivot = leak
+    for entry in range(np.uint64(middle + 1), np.uint64(stop)):
+        pivot += values[entry]
+    values[np.uint64(middle)] = pivot
+    if pivot == 0:
+        return 0.0
+    for entry in range(np.uint64(middle + 1), np.uint64(stop)):
+        values[entry] = flushed(values[entry] / pivot)
+    return flushed(leak / pivot)
+
+
+@kernel
+def _eliminate_band_rows(
+    indptr: np.ndarray,
+    indices: np.ndarray,
+    data: np.ndarray,
+    leaks: np.ndarray,
+    starts: np.ndarray,
+    middles: np.ndarray,
+    columns: np.ndarray,
+    values: np.ndarray,
+    row: int,
+) -> int:
+    """Go on from ``row`` for one chunk of work, and return the next row. Unsigned indices vectorise."""
+    work = 0
+    while row < middles.size and work < CHUNK:
+        origin = middles[row] - row  # where this row's column 0 would be
+        for entry in range(starts[row], starts[row + 1]):
+            columns[np.uint64(entry)] = entry - origin
+        for given in range(np.uint64(indptr[row]), np.uint64(indptr[row + 1])):
+            values[np.uint64(origin + indices[given])] += data[given]
+        leak = leaks[row]
+        for earlier in range(starts[row] - origin, row):
+            rate = values[np.uint64(origin + earlier)]
+            if rate != 0:
+                leak += rate * leaks[np.uint64(earlier)]
+                source, target = np.uint64(middles[np.uint64(earlier)] + 1), np.uint64(origin + earlier + 1)
+                width = starts[np.uint64(earlier + 1)] - np.int64(source)
+                for step in range(np.uint64(width)):
+                    values[target + step] += rate * values[source + step]
+                work += width
+        leaks[row] = _close_row(values, middles[row], starts[row + 1], leak)
+        row += 1
+    return row
+
+
+def eliminate_dense(rates: Rates) -> Factors:
+    size = rates.leaks.size
+    check_size(size * size, "entries in the dense matrix that solving this chain exactly would take")
+    matrix = as_csr(rates).toarray()
+    _eliminate_halves(matrix, rates.leaks)
+    return Factors(*_full_rows(size), matrix.ravel())
+
+
+def _full_rows(size: int) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    starts = np.arange(size + 1) * size
+    return starts, starts[:-1] + np.arange(size), np.tile(np.arange(size, dtype=np.int32), size)
+
+
+def _eliminate_halves(matrix: np.ndarray, leaks: np.ndarray) -> None:
+    """In place, by halves, which leaves nearly all the work to matrix products."""
+    size = len(matrix)
+    if size <= DENSE_BLOCK:
+        starts, middles, columns = _full_rows(size)
+        block = Rates(starts, columns, matrix.flatten(), leaks)
+        matrix[:] = eliminate_band(block, starts, middles).values.reshape(size, size)
+        return
+    head, tail = slice(size // 2), slice(size // 2, size)
+    _eliminate_halves(matrix[head, head], leaks[head] + matrix[head, tail].sum(axis=1))
+    pivots = matrix[head, head].diagonal()
+    pivots = np.where(pivots > 0, pivots, 1.0)
+    head_leaks = leaks[head, None].copy()
+    _pass_down(matrix[head, head], pivots, head_leaks)
+    _pass_down(matrix[head, head], pivots, matrix[head, tail])
+    _pass_down(matrix[head, head].T, np.ones_like(pivots), matrix[tail, head].T)
+    matrix[tail, tail] += matrix[tail, head] @ matrix[head, tail]
+    _eliminate_halves(matrix[tail, tail], leaks[tail] + matrix[tail, head] @ head_leaks[:, 0])
+
+
+def _pass_down(lower: np.ndarray, pivots: np.ndarray, rows: np.ndarray) -> None:
+    """In place and in order: ``rows[i] = (rows[i] + lower[i, :i] @ rows[:i]) / pivots[i]``.
+
+    scipy's triangular solver would do, but its threads and numpy's fight over the cores.
+    """
+    half = len(rows) // 2
+    if len(rows) <= 8:
+        for row in range(len(rows)):
+            rows[row] = (rows[row] + lower[row, :row] @ rows[:row]) / pivots[row]
+        return
+    _pass_down(lower[:half, :half], pivots[:half], rows[:half])
+    rows[half:] += np.matmul(lower[half:, :half], rows[:half], out=np.empty_like(rows[half:]))
+    _pass_down(lower[half:, half:], pivots[half:], rows[half:])
+
+
+def eliminate_sparse(rates: Rates, order: np.ndarray, max_work: float) -> Factors:
+    """Eliminate in ``order``, storing only what fills in. Stalls past ``max_work`` multiplications."""
+    size = order.size
+    rank = np.empty(size, np.int32)
+    rank[order] = np.arange(size, dtype=np.int32)
+    starts, middles = np.zeros(size + 1, np.int64), np.empty(size, np.int64)
+    room = 2 * rates.data.size + 2 * size
+    columns, values = np.empty(room, np.int32), np.empty(room)
+    leaks, row, work = rates.leaks[order], 0, 0
+    while row < size:
+        if work > max_work:
+            raise StalledError
+        if starts[row] + size > room:
+            check_size(starts[row], "entries in the factors that solving this chain exactly would take")
+            room *= 2
+            columns.resize(room, refcheck=False)
+            values.resize(room, refcheck=False)
+        allowance = int(min(CHUNK, max_work - work)) + 1
+        factors = starts, middles, columns, values
+        row, done = _eliminate_sparse_rows(*rates[:3], leaks, order, rank, *factors, row, allowance)
+        work += done
+    return Factors(starts, middles, columns, values, order)
+
+
+@kernel
+def _eliminate_sparse_rows(
+    indptr: np.ndarray,
+    indices: np.ndarray,
+    data: np.ndarray,
+    leaks: np.ndarray,
+    order: np.ndarray,
+    rank: np.ndarray,
+    starts: np.ndarray,
+    middles: np.ndarray,
+    columns: np.ndarray,
+    values: np.ndarray,
+    row: int,
+    allowance: int,
+) -> tuple[int, int]:
+    """Go on from ``row`` while there is room and allowance; return the next row and the work done."""
+    size, work = order.size, 0
+    spread = np.zeros(size)  # the row being worked on, by column
+    pending = np.empty(size + 1, np.int32)  # a heap of its columns that are still to be stored
+    while row < size and work < allowance and starts[row] + size <= values.size:
+        spread[row] = 1.0  # so that the pivot is stored, and once only
+        n_pending = _push(pending, 0, row)
+        for given in range(indptr[order[row]], indptr[order[row] + 1]):
+            column = rank[indices[given]]
+            if spread[column] == 0:
+                n_pending = _push(pending, n_pending, column)
+            spread[column] += data[given]
+        leak, stop = leaks[row], starts[row]
+        while n_pending:
+            column = pending[0]
+            n_pending = _pop(pending, n_pending)
+            rate, spread[column] = spread[column], 0.0
+            columns[stop], values[stop] = column, rate
+            if column == row:
+                middles[row] = stop
+            elif column < row:
+                leak += rate * leaks[column]
+                for entry in range(np.uint64(middles[column] + 1), np.uint64(starts[column + 1])):
+                    target, flow = np.uint64(columns[entry]), rate * values[entry]
+                    if spread[target] == 0 and flow != 0:
+                        n_pending = _push(pending, n_pending, columns[entry])
+                    spread[target] += flow
+                work += starts[column + 1] - middles[column]
+            stop += 1
+        work += 30 * (stop - starts[row])  # what the heap costs, counted as multiplications
+        leaks[row] = _close_row(values, middles[row], stop, leak)
+        row += 1
+        starts[row] = stop
+    return row, work
+
+
+@inlined
+def _push(heap: np.ndarray, size: int, item: int) -> int:
+    place = size
+    while place and heap[(place - 1) >> 1] > item:
+        heap[place] = heap[(place - 1) >> 1]
+        place = (place - 1) >> 1
+    heap[place] = item
+    return size + 1
+
+
+@inlined
+def _pop(heap: np.ndarray, size: int) -> int:
+    """Remove ``heap[0]``, the least."""
+    size -= 1
+    item, place, child = heap[size], 0, 1
+    while child < size:
+        child += heap[child + 1] < heap[child]
+        if item <= heap[child]:
+            break
+        heap[place] = heap[child]
+        place, child = child, 2 * child + 1
+    heap[place] = item
+    return size

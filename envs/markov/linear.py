@@ -1,0 +1,107 @@
+"""The one linear solver, behind hitting times, stationary distributions and the value of a policy."""
+
+from collections.abc import Callable, Iterator
+from typing import Any, Protocol
+
+import numpy as np
+
+from envs.markov.elimination import band_of, eliminate_band, eliminate_dense, eliminate_sparse
+from envs.markov.rates import Rates, StalledError
+
+# Costs are counted in multiplications of the banded loop. Iterating takes about this many for each rate.
+ITERATION_COST = 600
+# What a method may spend in any case: less than it costs to set up a cleverer one.
+SMALL_COST = 3e6
+DENSE_SPEEDUP = 8
+# Nested dissection does about this many times the work of its separators alone.
+DISSECTION_OVERHEAD = 10
+MAX_SPARSE_WORK = 1e11
+SHORT_PATIENCE, LONG_PATIENCE = 100, 3_000
+
+
+class Method(Protocol):
+    def solve(self, b: np.ndarray, transposed: bool, guess: np.ndarray | None, tol: float) -> np.ndarray: ...
+
+    def balance(self, classes: np.ndarray) -> np.ndarray: ...
+
+
+class LinearSystem:
+    """The equations ``x = b + discount * P x``, for any number of right-hand sides ``b``.
+
+    ``matrix`` holds the chances ``P`` of going on, as CSR without repeated entries, and ``exits`` the chance
+    of terminating from each state. The diagonal is taken to be whatever makes a row and its exit sum to 1.
+    At discount 1, every state must be able to reach an exit.
+
+    Elimination gets each entry right to nearly every digit if ``b`` has one sign. Iteration, used where
+    elimination would fill in, gets within 1e-13 of the largest entry, or within ``tol``.
+    """
+
+    def __init__(self, matrix: Any, exits: np.ndarray, discount: float = 1.0) -> None:
+        self._size = len(exits)
+        self._methods = _methods(Rates.of(matrix, exits, discount))
+        self._method: Method | None = None
+
+    def solve(self, b: np.ndarray, guess: np.ndarray | None = None, tol: float = 0.0) -> np.ndarray:
+        """``x = b + discount * P x``: what each start is worth, if a visit to a state pays ``b``."""
+        b, guess = self._checked(b), None if guess is None else self._checked(guess)
+        return self._attempt(lambda method: method.solve(b, False, guess, tol))
+
+    def solve_transposed(self, b: np.ndarray) -> np.ndarray:
+        """``y = b + discount * y P``: the visits to each state, if ``b`` is the start distribution."""
+        b = self._checked(b)
+        return self._attempt(lambda method: method.solve(b, True, None, 0.0))
+
+    def balance(self, classes: np.ndarray) -> np.ndarray:
+        """``y = y P``, summing to 1 in each class. ``classes`` numbers each state's, and all must be final."""
+        weights = self._attempt(lambda method: method.balance(classes))
+        return weights / np.bincount(classes, weights)[classes]
+
+    def _checked(self, vector: np.ndarray) -> np.ndarray:
+        vector = np.ascontiguousarray(vector, dtype=float)
+        if vector.shape != (self._size,):
+            raise ValueError(f"expected one number for each of {self._size} states, not shape {vector.shape}")
+        return vector
+
+    def _attempt(self, job: Callable[[Method], np.ndarray]) -> np.ndarray:
+        while True:  # the last method never stalls
+            self._method = self._method or next(self._methods)
+            try:
+                return job(self._method)
+            except StalledError:
+                self._method = None
+
+
+def _methods(rates: Rates) -> Iterator[Method]:
+    """The ways to solve, from the cheapest that the matrix allows to the last resort."""
+    size = rates.leaks.size
+    fair_cost = SMALL_COST + ITERATION_COST * (rates.data.size + size)
+    dense_cost = SMALL_COST + size**3 / 3 / DENSE_SPEEDUP
+    starts, middles, band_cost = band_of(rates.indptr, rates.indices)
+    if band_cost + 20 * starts[-1] <= min(fair_cost, dense_cost):
+        yield eliminate_band(rates, starts, middles)
+    if dense_cost <= fair_cost:
+        yield eliminate_dense(rates)
+
+    from envs.markov.iteration import Iteration
+
+    # Chances of reaching an exit can be tiny, and only elimination gets all their digits: it goes first there.
+    if rates.leaks.all() or not rates.leaks.any():
+        yield Iteration(rates, SHORT_PATIENCE)
+    else:
+        yield from _sparse_elimination(rates, 4 * fair_cost)
+        yield Iteration(rates, SHORT_PATIENCE)
+    yield from _sparse_elimination(rates, min(dense_cost, MAX_SPARSE_WORK))
+    if dense_cost > LONG_PATIENCE / SHORT_PATIENCE * fair_cost:
+        yield Iteration(rates, LONG_PATIENCE)
+    yield eliminate_dense(rates)
+
+
+def _sparse_elimination(rates: Rates, max_work: float) -> Iterator[Method]:
+    from envs.markov.ordering import elimination_order
+
+    order, _ = elimination_order(rates, max_work / DISSECTION_OVERHEAD)
+    if order is not None:
+        try:
+            yield eliminate_sparse(rates, order, max_work)
+        except StalledError:
+            return

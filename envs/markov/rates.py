@@ -1,0 +1,93 @@
+"""The form in which every linear solver here takes a chain.
+
+The equations ``x = b + discount * P x`` are kept as
+
+    leak[i] * x[i] + sum over j != i of rate[i, j] * (x[i] - x[j]) = b[i]
+
+where ``rate = discount * P`` and a state's leak is its chance of stopping, by termination or by discounting.
+The chance of staying put never appears, so nothing computes ``1 - 0.99999999999999999999``.
+"""
+
+from __future__ import annotations
+
+from typing import TYPE_CHECKING, Any, NamedTuple
+
+import numpy as np
+
+from envs.compiled import kernel
+from envs.markov.rows import frozen, reduce_rows
+
+if TYPE_CHECKING:
+    from scipy import sparse
+
+
+class Rows(NamedTuple):
+    """A square matrix as compressed rows, without the cost of making a scipy object."""
+
+    indptr: np.ndarray
+    indices: np.ndarray
+    data: np.ndarray
+
+
+def rows_of(matrix: Any) -> Rows:
+    """Read-only views of a CSR matrix's arrays, in the one set of types that kernels are compiled for."""
+    return Rows(
+        frozen(np.ascontiguousarray(matrix.indptr, np.int64).view()),
+        frozen(np.ascontiguousarray(matrix.indices, np.int32).view()),
+        frozen(np.ascontiguousarray(matrix.data, np.float64).view()),
+    )
+
+
+def as_csr(matrix: Any) -> sparse.csr_array:
+    """A scipy matrix over the same entries."""
+    from scipy import sparse
+
+    if isinstance(matrix, sparse.csr_array):
+        return matrix
+    size = len(matrix.indptr) - 1
+    indptr = matrix.indptr.astype(sparse.get_index_dtype(maxval=matrix.indptr[-1]))
+    return sparse.csr_array((matrix.data, matrix.indices, indptr), shape=(size, size))
+
+
+def sources_of(matrix: Any) -> np.ndarray:
+    """The row of each entry."""
+    return np.arange(len(matrix.indptr) - 1, dtype=np.int32).repeat(np.diff(matrix.indptr))
+
+
+class Rates(NamedTuple):
+    """Positive rates between distinct states, as compressed rows, and each state's leak."""
+
+    indptr: np.ndarray
+    indices: np.ndarray
+    data: np.ndarray
+    leaks: np.ndarray
+
+    @staticmethod
+    def of(matrix: Any, exits: np.ndarray, discount: float = 1.0) -> Rates:
+        leaks = (1.0 - discount) + discount * exits
+        return Rates(*_without_loops(*rows_of(matrix), float(discount)), leaks)
+
+    def outflows(self) -> np.ndarray:
+        """Each state's total rate of leaving: the diagonal of the equations."""
+        return self.leaks + reduce_rows(self.data, self.indptr)
+
+
+@kernel
+def _without_loops(
+    indptr: np.ndarray, indices: np.ndarray, data: np.ndarray, discount: float
+) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    starts = np.empty(indptr.size, np.int64)
+    targets = np.empty(indices.size, np.int32)
+    rates = np.empty(indices.size, np.float64)
+    starts[0] = count = 0
+    for state in range(indptr.size - 1):
+        for entry in range(np.uint64(indptr[state]), np.uint64(indptr[state + 1])):
+            rate = discount * data[entry]
+            targets[np.uint64(count)], rates[np.uint64(count)] = indices[entry], rate
+            count += (indices[entry] != state) & (rate > 0)
+        starts[state + 1] = count
+    return starts, targets[:count], rates[:count]
+
+
+class StalledError(Exception):
+    """A method cannot reach full accuracy at a fair cost, so the next one should try."""
