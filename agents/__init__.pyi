@@ -12,3 +12,7 @@ from .planning.textbook import policy_iteration as policy_iteration
 from .planning.textbook import value_iteration as value_iteration
 from .scoring.evaluate import evaluate as evaluate
 from .scoring.score import Score as Score
+from .learning.learner import Learner as Learner
+from .learning.schedules import Decay as Decay
+from .learning.curve import Curve as Curve
+from .planning.average import AverageSolution as AverageSolution

@@ -83,6 +83,13 @@ def read_archive(path: str | Path, kind: str) -> Iterator[dict[str, Any]]:
         yield decoded(header["contents"])
 
 
+def checked_array(array: np.ndarray, dtype: Any, shape: tuple[int, ...]) -> np.ndarray:
+    """A saved array, once it has the type and shape that a kernel will assume."""
+    if array.shape != shape:
+        raise ValueError(f"its contents are damaged: an array has shape {array.shape}, not {shape}")
+    return array.astype(dtype, order="C", casting="equiv", copy=False)
+
+
 def kind_of(path: str | Path) -> str:
     """What a saved file holds: "model", "solution" or "agent"."""
     with _opened(path) as (header, _):

@@ -1,0 +1,1 @@
+"""Tabular learners: one loop, and a few lines for each rule."""

@@ -1,0 +1,96 @@
+"""The one learning loop. It runs compiled on a plain model, and as ordinary Python on any other environment."""
+
+from collections.abc import Callable
+from functools import cache
+from typing import Any
+
+import numba
+import numpy as np
+from numba.extending import register_jitable
+
+from agents.learning.schedules import look_up
+from agents.learning.tables import WORLD, Step, Tables, choose, exploration_in
+from envs.compiled import inlined, kernel
+from envs.markov.sampling import uniform
+from envs.simulator import Simulator, sample_start, sample_step
+
+Update = Callable[[Tables, Step], None]
+Loop = Callable[[Any, Tables, np.ndarray, int, int, np.ndarray], int]
+
+# Where the loop stands between calls.
+EPISODE = np.dtype([("state", "i8"), ("action", "i8"), ("elapsed", "i8"), ("earned", "f8")])
+NOT_STARTED = -1
+
+
+def make_loop(reset: Callable, act: Callable, update: Update) -> Loop:
+    def loop(
+        world: Any, agent: Tables, episode: np.ndarray, n_steps: int, limit: int, returns: np.ndarray
+    ) -> int:
+        """Act and learn for ``n_steps``. Counts the episodes that end, and writes down their ``returns``."""
+        now = episode[0]
+        state, action, elapsed, earned = now["state"], now["action"], now["elapsed"], now["earned"]
+        n_episodes = 0
+        for _ in range(n_steps):
+            if state == NOT_STARTED:
+                state, elapsed, earned = reset(world, agent), 0, 0.0
+                action = choose(agent, state)
+
+            next_state, reward, terminated, truncated = act(world, agent, state, action)
+            step = experience(agent, state, action, reward, next_state, terminated)
+            update(agent, step)
+            state, action, elapsed, earned = next_state, step.next_action, elapsed + 1, earned + reward
+
+            if terminated or truncated or elapsed >= limit:
+                returns[n_episodes] = earned
+                n_episodes += 1
+                state = NOT_STARTED
+        now["state"], now["action"], now["elapsed"], now["earned"] = state, action, elapsed, earned
+        return n_episodes
+
+    return loop
+
+
+@inlined
+def experience(
+    agent: Tables, state: int, action: int, reward: float, next_state: int, terminated: bool
+) -> Step:
+    """Count the visit and choose the next action, which SARSA must know before it learns."""
+    agent.visits[state, action] += 1
+    agent.state_visits[state] += 1
+    next_action = choose(agent, next_state)
+    discount = 0.0 if terminated else agent.discount
+    size = look_up(agent.step_sizes, agent.visits[state, action])
+    return Step(
+        state, action, reward, next_state, next_action, discount, size, exploration_in(agent, next_state)
+    )
+
+
+@register_jitable(inline="always")
+def reset_model(model: Simulator, agent: Tables) -> int:
+    return sample_start(model, uniform(agent.streams, WORLD))
+
+
+@register_jitable(inline="always")
+def act_in_model(model: Simulator, agent: Tables, state: int, action: int) -> tuple[int, float, bool, bool]:
+    next_state, reward, terminated = sample_step(model, state, action, uniform(agent.streams, WORLD))
+    return next_state, reward, terminated, False
+
+
+@cache
+def compiled_loop(update: Update) -> Loop:
+    """The loop on a model, with ``update`` pasted in."""
+    loop = make_loop(reset_model, act_in_model, register_jitable(inline="always")(update))
+    loop.__qualname__ = f"{update.__qualname__}.loop"  # numba names its cache and its symbols by this
+    return _compile(loop, update)
+
+
+@cache
+def compiled_update(update: Update) -> Update:
+    return _compile(update, update)
+
+
+def _compile(function: Any, update: Update) -> Any:
+    if update.__module__.startswith(f"{__package__}."):
+        return kernel(function, _nrt=False)  # our rules allocate nothing, so no references need counting
+    # A user's rule changes too often to cache, and a slip in it should raise rather than corrupt memory.
+    return numba.njit(function, nogil=True, boundscheck=True)
