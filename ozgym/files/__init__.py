@@ -1,0 +1,1 @@
+"""Users' files: tables, maps and code coming in, and CSV going out."""
