@@ -1,0 +1,110 @@
+"""The colours, and how a number becomes a colour or a word.
+
+Values run from orange through white to teal, and actions take Okabe and Ito's colours: both stay apart
+under the common kinds of colour blindness. Nothing is told by colour alone where a cell has room for more.
+"""
+
+from __future__ import annotations
+
+import math
+from dataclasses import dataclass
+
+import numpy as np
+
+Colour = tuple[int, int, int]
+
+PAPER: Colour = (255, 255, 255)
+PLAIN: Colour = (235, 238, 242)
+RULE: Colour = (208, 214, 222)
+MUTED: Colour = (98, 108, 123)
+INK: Colour = (26, 33, 46)
+STONE: Colour = (66, 75, 92)
+GOLD: Colour = (250, 208, 90)
+RUST: Colour = (140, 62, 28)
+ACCENT: Colour = (0, 114, 178)
+MISTAKE: Colour = (190, 24, 110)
+ACTION_COLOURS: tuple[Colour, ...] = (
+    *(ACCENT, (213, 74, 0), (0, 140, 102), (190, 100, 155)),
+    *((214, 146, 0), (70, 164, 220), (90, 90, 90)),
+)
+
+_STOPS = (190, 88, 20), (246, 178, 107), (247, 246, 241), (128, 205, 193), (6, 110, 110)
+ZERO_SHADE = 112
+SHADES: list[Colour] = [
+    (red, green, blue)
+    for red, green, blue in np.column_stack(
+        [
+            np.interp(np.linspace(0, 4, 2 * ZERO_SHADE + 1), range(5), channel)
+            for channel in np.transpose(_STOPS)
+        ]
+    )
+    .astype(int)
+    .tolist()
+]
+
+
+def mix(one: Colour, other: Colour, share: float) -> Colour:
+    """``one``, moved by ``share`` of the way to ``other``."""
+    red, green, blue = (round(a + (b - a) * share) for a, b in zip(one, other, strict=True))
+    return red, green, blue
+
+
+def ink_on(background: Colour) -> Colour:
+    """Dark or white, whichever reads better on ``background``."""
+    red, green, blue = background
+    return INK if 0.299 * red + 0.587 * green + 0.114 * blue > 132 else PAPER
+
+
+def action_colour(action: int, n_actions: int) -> Colour:
+    """A few actions get a colour each. Many, such as stakes, are taken to be in order and get a ramp."""
+    if n_actions <= len(ACTION_COLOURS):
+        return ACTION_COLOURS[action]
+    return mix((110, 175, 225), (20, 40, 110), action / (n_actions - 1))
+
+
+def number(value: float, form: str = ".4g") -> str:
+    """``value`` as it is set in print: with a true minus sign, and never as -0."""
+    if math.isinf(value):
+        return "∞" if value > 0 else "−∞"
+    text = format(value, form)
+    return (text.lstrip("-") if not text.strip("-0.%") else text).replace("-", "−")
+
+
+@dataclass(frozen=True)
+class Heat:
+    """A colour scale from ``low`` to ``high``, palest at the point nearest zero. ``form`` formats numbers."""
+
+    low: float = 0.0
+    high: float = 1.0
+    form: str = ".2f"
+    logarithmic: bool = False
+
+    @classmethod
+    def of(cls, values: np.ndarray) -> Heat:
+        """The scale that spans the finite ``values``."""
+        finite = values[np.isfinite(values)]
+        low, high = (float(finite.min()), float(finite.max())) if finite.size else (0.0, 1.0)
+        size = max(-low, high)
+        if high - low <= 1e-4 * size:  # or rounding errors would fill the whole scale
+            low, high = min(low, 0.0), max(high, 0.0)
+        if size >= 1e6 or 0 < size < 0.05:
+            return cls(low, high, ".2g")
+        if size >= 1000 or (size > 1.5 and np.abs(finite - finite.round()).max() < 1e-5):
+            return cls(low, high, ",.0f")
+        return cls(low, high, ".2f" if size < 20 else ".1f")
+
+    def shades(self, values: np.ndarray) -> np.ndarray:
+        """Each value's place in `SHADES`."""
+        low, high = self.low, self.high
+        if self.logarithmic:
+            values, low, high = np.log1p(values), math.log1p(low), math.log1p(high)
+        pale = min(max(0.0, low), high)
+        offsets = np.clip(np.nan_to_num(values, nan=pale), low, high) - pale
+        spans = np.where(offsets < 0, pale - low, (high - pale) or 1.0)
+        return (offsets / spans * ZERO_SHADE + (ZERO_SHADE + 0.5)).astype(np.uint8)
+
+    def colours(self, values: np.ndarray) -> list[Colour]:
+        return [SHADES[shade] for shade in self.shades(values).tolist()]
+
+    def label(self, value: float) -> str:
+        return number(value, self.form)
