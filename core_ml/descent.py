@@ -121,7 +121,9 @@ def gradient_descent(
                 break
 
     allowance = NOISE_ALLOWANCE * (1 + abs(first_value)) if batch_size else 1e-9 * abs(first_value)
-    if not converged and proximal is None and value > first_value + allowance:
+    # A proximal step trades the function against its penalty, so there a rise alone proves nothing.
+    worse = proximal is None or steepness(x, slope, size) > first_steepness
+    if not converged and worse and value > first_value + allowance:
         raise diverged(f"the value rose from {first_value:.3g} to {value:.3g}")
     if not converged and tol > 0:
         warnings.warn(

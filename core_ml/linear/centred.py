@@ -1,0 +1,110 @@
+"""A table seen with its column means taken out, without a centred copy of it.
+
+Centring removes the intercept from a fit, and with it the rounding errors that large offsets bring.
+"""
+
+from collections.abc import Iterator
+
+import numpy as np
+from sklearn.utils import assert_all_finite
+
+from core_ml.compiled import in_slices, kernel
+from core_ml.validation import Floats
+
+CELLS_PER_BLOCK = 2**15
+# Squares of numbers outside this range overflow or vanish.
+SMALLEST_SPREAD, LARGEST_SPREAD = 1e-140, 1e140
+
+
+class Centred:
+    """``X`` less its weighted column means; without an intercept, less nothing.
+
+    A mean is held in two parts, ``centre + remainder``, since it may fall between two floats. ``spread``
+    is the root mean square of each centred column, and exactly 0 for a constant one.
+    """
+
+    def __init__(self, X: Floats, row_weights: Floats, fit_intercept: bool = True, name: str = "X") -> None:
+        self.X, self.row_weights, self.fit_intercept = X, row_weights, fit_intercept
+        self.n_rows, self.n_columns = X.shape
+        self.total_weight = float(row_weights.sum())
+
+        zeros = np.zeros(self.n_columns)
+        origin = X[row_weights.argmax()] if fit_intercept else zeros
+        sums = in_slices(lambda i, j: _moments(X[i:j], row_weights[i:j], origin), len(X), X.size)
+        first, second, size = np.add.reduce(sums) / self.total_weight
+        if not (usable := (size == 0) | ((size > SMALLEST_SPREAD) & (size < LARGEST_SPREAD))).all():
+            assert_all_finite(X, input_name=name)
+            raise ValueError(
+                f"column {usable.argmin()} of {name} varies by about {size[usable.argmin()]:.0e}; "
+                f"change its units to bring that between {SMALLEST_SPREAD:g} and {LARGEST_SPREAD:g}"
+            )
+        shift = first if fit_intercept else zeros
+        self.centre = origin + shift
+        self.remainder = shift - (self.centre - origin)
+        self.spread = np.sqrt(np.maximum(second - shift**2, 0.0))
+
+    def rows(self) -> Floats:
+        """The centred table, written out."""
+        return self.X - self.centre - self.remainder
+
+    def blocks(self, beside: Floats, row_weights: Floats) -> Iterator[Floats]:
+        """``√row_weights · [centred X, beside]``, in pieces that fit the cache and share one buffer."""
+        width = self.n_columns + beside.shape[1]
+        height = max(CELLS_PER_BLOCK // max(width, 1), 4 * width)
+        buffer = np.empty((min(height, self.n_rows), width))
+        for first in range(0, self.n_rows, height):
+            rows = slice(first, first + height)
+            block = buffer[: self.n_rows - first]
+            _fill(block, self.X[rows], self.centre, self.remainder, beside[rows], row_weights[rows])
+            yield block
+
+    def gram(self, beside: Floats, row_weights: Floats) -> Floats:
+        """``AᵀA``, where ``A`` is all the ``blocks``."""
+        blocks = self.blocks(beside, row_weights)
+        block = next(blocks)
+        total = block.T @ block
+        for block in blocks:
+            total += block.T @ block
+        return total
+
+    def compressed(self, beside: Floats) -> Floats:
+        """A table with the same ``gram`` and no more rows than columns, found without squaring anything."""
+        table = np.empty((0, self.n_columns + beside.shape[1]))
+        for block in self.blocks(beside, self.row_weights):
+            table = np.vstack([table, block])
+            if len(table) > table.shape[1]:
+                table = np.linalg.qr(table, mode="r")
+        return table
+
+    def select(self, columns: np.ndarray) -> "Centred":
+        """The same table with only the columns where the mask is true."""
+        if columns.all():
+            return self
+        return Centred(self.X.compress(columns, axis=1), self.row_weights, self.fit_intercept)
+
+
+@kernel
+def _moments(X: Floats, row_weights: Floats, origin: Floats) -> Floats:
+    """The weighted sums of ``x - origin``, of its square and of its size."""
+    sums = np.zeros((3, X.shape[1]))
+    for i in range(X.shape[0]):
+        weight = row_weights[i]
+        for j in range(X.shape[1]):
+            difference = X[i, j] - origin[j]
+            sums[0, j] += weight * difference
+            sums[1, j] += weight * difference * difference
+            sums[2, j] += weight * abs(difference)
+    return sums
+
+
+@kernel
+def _fill(
+    block: Floats, X: Floats, centre: Floats, remainder: Floats, beside: Floats, row_weights: Floats
+) -> None:
+    n_columns = X.shape[1]
+    for i in range(X.shape[0]):
+        root = np.sqrt(row_weights[i])
+        for j in range(n_columns):
+            block[i, j] = root * (X[i, j] - centre[j] - remainder[j])
+        for j in range(beside.shape[1]):
+            block[i, n_columns + j] = root * beside[i, j]

@@ -1,0 +1,173 @@
+"""The lasso: least squares with an L1 penalty, by coordinate descent."""
+
+from typing import Self
+
+import numpy as np
+from numpy.typing import ArrayLike
+from scipy.linalg import lapack
+from sklearn.base import MultiOutputMixin
+
+from core_ml.compiled import simd_kernel
+from core_ml.linear.base import FINITE, Plane, PlaneRegressor, warn_not_unique, warn_unfinished
+from core_ml.linear.centred import Centred
+from core_ml.linear.factor import EPSILON, accurate_cholesky, factorise
+from core_ml.linear.least_squares import centred_targets, fit_ridge
+from core_ml.validation import (
+    Floats,
+    Indices,
+    check_count,
+    check_number,
+    fit_features,
+    real_targets,
+    sample_weights,
+)
+
+SWEEPS_PER_ROUND = 20
+# With this many rows per column, it pays to compress the table before sweeping over it.
+TALL = 8
+
+
+class Lasso(MultiOutputMixin, PlaneRegressor):
+    """Minimises ``mean (y - x·w - b)² / 2 + alpha · Σ |w|``, which sets some weights to exactly 0.
+
+    Args:
+        max_iter: the cap on rounds, each a sweep over all weights and then a solve for the non-zero ones.
+        tol: stop once no weight can move the fitted values by more than this share of the size of ``y``.
+    """
+
+    def __init__(
+        self, alpha: float = 1.0, *, fit_intercept: bool = True, max_iter: int = 1000, tol: float = 1e-10
+    ) -> None:
+        self.alpha = alpha
+        self.fit_intercept = fit_intercept
+        self.max_iter = max_iter
+        self.tol = tol
+
+    def fit(self, X: ArrayLike, y: ArrayLike, sample_weight: ArrayLike | None = None) -> Self:
+        alpha = check_number("alpha", self.alpha, most=FINITE)
+        max_iter, tol = check_count("max_iter", self.max_iter), check_number("tol", self.tol)
+        X = fit_features(self, X)  # scan
+        y = real_targets(y, len(X), multi_output=True)
+        table = Centred(X, sample_weights(sample_weight, len(X)), self.fit_intercept)
+        plane, self.n_iter_ = fit_lasso(table, centred_targets(table, y), alpha, max_iter, tol)
+        self._keep(plane, flat=y.ndim == 1)
+        return self
+
+
+def fit_lasso(table: Centred, targets: Centred, alpha: float, max_iter: int, tol: float) -> tuple[Plane, int]:
+    """The lasso's plane, and the most rounds that any target took."""
+    if alpha == 0:
+        return fit_ridge(table, targets, 0.0), 1
+    columns, goals = _shortened(table, targets.rows())
+    penalties = np.full(table.n_columns, alpha * table.total_weight)
+    weights = np.zeros((len(goals), table.n_columns))
+    most_rounds = 0
+    for goal, row in zip(goals, weights, strict=True):
+        rounds, converged = descend(columns, goal, penalties, row, max_iter, tol)
+        most_rounds = max(most_rounds, rounds)
+        if not converged:
+            warn_unfinished(rounds)
+        tied = np.abs(columns @ (goal - row @ columns)) >= penalties * (1 - 1e-7)
+        in_use = np.ascontiguousarray(columns[tied | (row != 0)].T)
+        warn_if_interchangeable(Centred(in_use, np.ones(len(in_use)), fit_intercept=False))
+    return Plane.over(table, weights.T, targets.centre), most_rounds
+
+
+def warn_if_interchangeable(in_use: Centred) -> None:
+    """An L1 penalty has one minimum if the columns that pull as hard as the penalty are independent."""
+    if in_use.n_columns > 1 and factorise(in_use, 0.0).rank < in_use.n_columns:
+        warn_not_unique("some of the columns in use are collinear, so weight can move among them at no cost")
+
+
+def _shortened(table: Centred, targets: Floats) -> tuple[Floats, Floats]:
+    """The columns and the targets, each as a row, of a short table with the same best weights."""
+    if table.n_rows < TALL * table.n_columns:
+        whole = np.empty((table.n_columns + targets.shape[1], table.n_rows))
+        first = 0
+        for block in table.blocks(targets, table.row_weights):
+            whole[:, first : first + len(block)] = block.T
+            first += len(block)
+        return whole[: table.n_columns], whole[table.n_columns :]
+    factor = factorise(table, 0.0, targets)
+    columns = factor.triangle.T if factor.basis is None else factor.basis @ factor.triangle.T
+    return np.ascontiguousarray(columns), np.ascontiguousarray(factor.projected.T)
+
+
+def descend(
+    columns: Floats, goal: Floats, penalties: Floats, weights: Floats, max_rounds: int, tol: float
+) -> tuple[int, bool]:
+    """Minimise ``|goal - weights @ columns|² / 2 + penalties · |weights|``, changing ``weights`` in place.
+
+    Returns the number of rounds, and whether they reached the minimum.
+    """
+    norms = np.sqrt(np.einsum("ij,ij->i", columns, columns))
+    everything = np.flatnonzero(norms)
+    for rounds in range(1, max_rounds + 1):
+        residual = goal - weights @ columns
+        small = tol * np.linalg.norm(goal) + 8 * EPSILON * (norms @ np.abs(weights))
+        if _sweep(columns, norms, penalties, weights, residual, everything) <= small:
+            return rounds, True
+        support = np.flatnonzero(weights)
+        for _ in range(SWEEPS_PER_ROUND):
+            if _sweep(columns, norms, penalties, weights, residual, support) <= small:
+                break
+        else:
+            if len(support := np.flatnonzero(weights)):
+                weights[support] = _solve_support(
+                    columns[support], residual, penalties[support], weights[support]
+                )
+    return max_rounds, False
+
+
+@simd_kernel
+def _sweep(
+    columns: Floats, norms: Floats, penalties: Floats, weights: Floats, residual: Floats, chosen: Indices
+) -> float:
+    """Give each chosen weight in turn its best value. Returns the furthest that one moved the fit."""
+    furthest = 0.0
+    for j in chosen:
+        pull = weights[j] * norms[j] ** 2
+        for i in range(len(residual)):
+            pull += columns[j, i] * residual[i]
+        # Soft thresholding: the penalty cancels the pull, up to its own size.
+        best = np.sign(pull) * max(abs(pull) - penalties[j], 0.0) / norms[j] ** 2
+        change = best - weights[j]
+        if change != 0:
+            for i in range(len(residual)):
+                residual[i] -= change * columns[j, i]
+            weights[j] = best
+            furthest = max(furthest, abs(change) * norms[j])
+    return furthest
+
+
+def _solve_support(columns: Floats, residual: Floats, penalties: Floats, start: Floats) -> Floats:
+    """Jump to where sweeps over correlated columns only crawl.
+
+    While no weight changes sign the objective is a quadratic, so head straight for its minimum. A weight that
+    reaches 0 on the way stays there, and the others go on.
+    """
+    gram = columns @ columns.T
+    triangle = accurate_cholesky(gram)
+    if triangle is None:
+        triangle = np.linalg.qr(np.vstack([np.diag(1e-10 * np.sqrt(gram.diagonal())), columns.T]), mode="r")
+    root = lapack.dtrtri(triangle)[0]
+    way = (columns @ residual - penalties * np.sign(start)) @ root
+    weights = start.copy()
+    for _ in range(len(weights)):
+        step = root @ way
+        crossing = np.flatnonzero((weights * (weights + step) < 0) & (penalties > 0))
+        if not len(crossing):
+            weights += step
+            break
+        first = crossing[np.argmax(weights[crossing] / step[crossing])]
+        share = -weights[first] / step[first]
+        weights += share * step
+        # Take the stopped weight's direction out of the inverse Hessian, root @ root.T.
+        stopped = root[first] / np.linalg.norm(root[first])
+        way = (1 - share) * (way - stopped * (stopped @ way))
+        root -= np.outer(root @ stopped, stopped)
+        weights[first] = root[first] = 0
+
+    moved = (weights - start) @ columns
+    gain = moved @ (residual - moved / 2) - penalties @ (np.abs(weights) - np.abs(start))
+    return weights if gain > 0 else start

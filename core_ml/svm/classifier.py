@@ -1,0 +1,178 @@
+"""The support vector classifier: the boundary with the widest margin."""
+
+import warnings
+from itertools import combinations
+from typing import Self
+
+import numpy as np
+from numpy.typing import ArrayLike
+from sklearn.base import BaseEstimator, ClassifierMixin
+from sklearn.exceptions import ConvergenceWarning
+
+from core_ml.linear.base import FINITE, POSITIVE, Plane, warn_unfinished, weighted_classes, winners
+from core_ml.linear.centred import Centred
+from core_ml.linear.interior_point import fit_kinked
+from core_ml.svm.kernels import Kernel
+from core_ml.svm.smo import solve_dual
+from core_ml.validation import Floats, check_choice, check_count, check_number, fit_features, predict_features
+
+DEFAULT_MAX_STEPS = 10_000_000
+# Where the features can be written out, the primal problem is quicker once there are this many rows for
+# each, or once the dual has taken this many steps per row.
+PRIMAL_ROWS, PRIMAL_AFTER_STEPS = 30, 10
+PRIMAL_MAX_ITER, PRIMAL_TOL = 500, 1e-9
+
+
+class SVC(ClassifierMixin, BaseEstimator):
+    """Minimises ``|w|² / 2 + C · Σ max(0, 1 - y (w·φ(x) + b))``, where the kernel is ``φ(a)·φ(b)``.
+
+    With more than two classes, each pair gets a machine and they vote. The summed scores break ties.
+
+    Args:
+        kernel: ``"linear"``, ``"poly"`` for ``(gamma a·b + coef0)^degree``, or ``"rbf"`` for
+            ``exp(-gamma |a - b|²)``.
+        gamma: a number, ``"scale"`` for ``1 / (n_features · X.var())``, or ``"auto"`` for ``1 / n_features``.
+        class_weight: ``{class: factor on C}``, or ``"balanced"``.
+        tol: how far a row's margin may be from what the optimum requires.
+        max_iter: the cap on steps for each pair of classes; -1 for ten million.
+
+    Attributes:
+        support_, support_vectors_, n_support_: the rows that hold the boundary up, class by class.
+        dual_coef_, intercept_: their signed dual weights, and ``b``, laid out as in scikit-learn.
+    """
+
+    def __init__(
+        self,
+        *,
+        C: float = 1.0,
+        kernel: str = "rbf",
+        degree: int = 3,
+        gamma: float | str = "scale",
+        coef0: float = 0.0,
+        class_weight: dict | str | None = None,
+        tol: float = 1e-3,
+        max_iter: int = -1,
+    ) -> None:
+        self.C = C
+        self.kernel = kernel
+        self.degree = degree
+        self.gamma = gamma
+        self.coef0 = coef0
+        self.class_weight = class_weight
+        self.tol = tol
+        self.max_iter = max_iter
+
+    def fit(self, X: ArrayLike, y: ArrayLike, sample_weight: ArrayLike | None = None) -> Self:
+        C = check_number("C", self.C, POSITIVE, FINITE)
+        check_number("tol", self.tol, POSITIVE)
+        check_count("max_iter", self.max_iter, least=-1)
+        X = fit_features(self, X)  # scan
+        self.classes_, codes, row_weights = weighted_classes(y, len(X), sample_weight, self.class_weight)
+        table = Centred(X, row_weights)
+        self._kernel = self._chosen_kernel(table)
+        # Only the polynomial kernel cares where the origin is. The others are more accurate when centred.
+        self._origin = table.centre * (self.kernel != "poly")
+        features = self._kernel.features(X) if self._kernel.has_few_features(X.shape[1]) else None
+
+        n_classes = len(self.classes_)
+        members = [np.flatnonzero((codes == k) & (row_weights > 0)) for k in range(n_classes)]
+        dual = np.zeros((n_classes - 1, len(X)))
+        machines = []
+        for first, second in combinations(range(n_classes), 2):
+            rows = np.concatenate([members[first], members[second]])
+            # As in scikit-learn, a positive score means the second of two classes, but the first of a pair.
+            sides = np.where(codes[rows] == (second if n_classes == 2 else first), 1.0, -1.0)
+            weights, *machine = self._fit_pair(X, features, rows, sides, C * row_weights[rows])
+            dual[second - 1, members[first]], dual[first, members[second]] = np.split(
+                weights, [len(members[first])]
+            )
+            machines.append(machine)
+
+        boundaries, steps = zip(*machines, strict=True)
+        self._plane = None if features is None else Plane.side_by_side(boundaries)
+        self.intercept_ = np.array(boundaries) if self._plane is None else self._plane.intercept
+        self.n_iter_ = np.array(steps)
+        support = [rows[dual[:, rows].any(axis=0)] for rows in members]
+        self.n_support_ = np.array([len(rows) for rows in support])
+        self.support_ = np.concatenate(support)
+        self.support_vectors_, self.dual_coef_ = X[self.support_], dual[:, self.support_]
+        return self
+
+    def _fit_pair(
+        self, X: Floats, features: Floats | None, rows: np.ndarray, y: Floats, costs: Floats
+    ) -> tuple[Floats, Plane | float, int]:
+        """The dual weights, the boundary (a plane over ``features``, or else the intercept), and the steps."""
+        max_steps = DEFAULT_MAX_STEPS if self.max_iter == -1 else self.max_iter
+        if features is None:
+            dual = solve_dual(X[rows] - self._origin, y, costs, self._kernel, max_steps, self.tol)
+            if not dual.converged:
+                warn_unfinished(dual.steps)
+            elif dual.rounding > max(self.tol, 1e-6):
+                message = f"the kernel's values are so large that scores are only good to {dual.rounding:.0e}"
+                warnings.warn(f"{message}; scale the features", ConvergenceWarning, stacklevel=3)
+            return dual.weights, dual.intercept, dual.steps
+
+        table = Centred(features[rows], costs)
+        if len(rows) < max(PRIMAL_ROWS * table.n_columns, 500):
+            patience = min(max_steps, PRIMAL_AFTER_STEPS * len(rows) + table.n_columns**2 // 4)
+            dual = solve_dual(X[rows] - self._origin, y, costs, self._kernel, patience, self.tol)
+            if dual.converged and dual.rounding < 1e-3 * self.tol:
+                weights = table.rows().T @ dual.weights[:, None]
+                origin = self._origin if self.kernel == "linear" else 0.0
+                level = dual.intercept + (table.centre - origin + table.remainder) @ weights
+                return dual.weights, Plane.over(table, weights, level), dual.steps
+        low, high, ridge = np.minimum(y, 0), np.maximum(y, 0), 1 / table.total_weight
+        plane, forces, steps = fit_kinked(
+            table, y, low, high, ridge, 0.0, min(max_steps, PRIMAL_MAX_ITER), PRIMAL_TOL
+        )
+        return forces * costs, plane, steps
+
+    def _chosen_kernel(self, table: Centred) -> Kernel:
+        if not isinstance(self.gamma, str):
+            gamma = check_number("gamma", self.gamma, most=FINITE)
+        elif check_choice("gamma", self.gamma, ("scale", "auto")) == "auto":
+            gamma = 1 / table.n_columns
+        else:
+            variance = np.mean(table.spread**2) + table.centre.var()
+            gamma = 1 / (table.n_columns * variance) if variance else 1.0
+        name = check_choice("kernel", self.kernel, ("linear", "poly", "rbf"))
+        coef0 = check_number("coef0", self.coef0, -FINITE, FINITE)
+        return Kernel(name, float(gamma), check_count("degree", self.degree), coef0)
+
+    @property
+    def coef_(self) -> Floats:
+        """``w`` for each pair of classes, with the linear kernel."""
+        if self._plane is None or self._kernel.name != "linear":
+            raise AttributeError("coef_ exists only for the linear kernel")
+        return self._plane.weights.T
+
+    def decision_function(self, X: ArrayLike) -> Floats:
+        """With two classes, the score, positive for ``classes_[1]``. With more, each class's votes."""
+        scores = self._pair_scores(predict_features(self, X))
+        if len(self.classes_) == 2:
+            return scores[0]
+        votes, confidence = np.zeros((2, len(self.classes_), scores.shape[1]))
+        for score, (first, second) in zip(scores, combinations(range(len(self.classes_)), 2), strict=True):
+            votes[first] += score >= 0
+            votes[second] += score < 0
+            confidence[first] += score
+            confidence[second] -= score
+        # Squeezed into (-1/3, 1/3), confidence can break a tie but never outweigh a vote.
+        return (votes + confidence / (3 * (np.abs(confidence) + 1))).T
+
+    def predict(self, X: ArrayLike) -> np.ndarray:
+        """The class that ``decision_function`` favours."""
+        return winners(self.decision_function(X), self.classes_)
+
+    def _pair_scores(self, X: Floats) -> Floats:
+        """A row of scores for each pair of classes."""
+        if self._plane is not None:
+            return np.ascontiguousarray(self._plane(self._kernel.features(X)).T)
+        X, ends = X - self._origin, self.n_support_.cumsum()[:-1]
+        vectors, weights = (
+            np.split(self.support_vectors_ - self._origin, ends),
+            np.split(self.dual_coef_.T, ends),
+        )
+        pulls = [self._kernel.sums(X, *of_class).T for of_class in zip(vectors, weights, strict=True)]
+        pairs = combinations(range(len(self.classes_)), 2)
+        return np.array([pulls[i][j - 1] + pulls[j][i] for i, j in pairs]) + self.intercept_[:, None]

@@ -1,0 +1,106 @@
+"""The kernel functions of a support vector machine: inner products in a larger space of features."""
+
+import math
+from dataclasses import dataclass
+
+import numpy as np
+from scipy.spatial.distance import cdist
+from scipy.special import factorial
+from sklearn.preprocessing import PolynomialFeatures
+
+from core_ml.compiled import kernel, simd_kernel
+from core_ml.linear.exponential import exp_negative
+from core_ml.validation import Floats
+
+BLOCK_SIDE = 512
+MOST_POLYNOMIAL_FEATURES = 300
+# Beyond this value of gamma · |x|², expanding |a - b|² as |a|² - 2a·b + |b|² loses too many digits.
+LARGEST_EXPANSION = 1e6
+
+
+@dataclass(frozen=True)
+class Kernel:
+    """``a·b``, or ``(gamma a·b + coef0)^degree``, or ``exp(-gamma |a - b|²)``."""
+
+    name: str
+    gamma: float
+    degree: int
+    coef0: float
+
+    def matrix(self, A: Floats, B: Floats) -> Floats:
+        """The kernel between each row of ``A`` and each row of ``B``."""
+        products = A @ B.T
+        if self.name == "poly":
+            _raise_to_power(products, self.gamma, self.coef0, self.degree)
+        elif self.name == "rbf" and not _gaussian(products, A, B, self.gamma):
+            return np.exp(-self.gamma * cdist(A, B, "sqeuclidean"))
+        return products
+
+    def sums(self, A: Floats, B: Floats, coefficients: Floats) -> Floats:
+        """``matrix(A, B) @ coefficients``, a block at a time."""
+        if self.name == "linear":
+            return A @ (B.T @ coefficients)
+        total = np.zeros((len(A), *coefficients.shape[1:]))
+        for first_row in range(0, len(A), BLOCK_SIDE):
+            rows = slice(first_row, first_row + BLOCK_SIDE)
+            for first_column in range(0, len(B), BLOCK_SIDE):
+                columns = slice(first_column, first_column + BLOCK_SIDE)
+                total[rows] += self.matrix(A[rows], B[columns]) @ coefficients[columns]
+        return total
+
+    def has_few_features(self, n_columns: int) -> bool:
+        """Whether the larger space is small enough to write out."""
+        if self.name != "poly":
+            return self.name == "linear"
+        return self.coef0 >= 0 and math.comb(n_columns + self.degree, n_columns) <= MOST_POLYNOMIAL_FEATURES
+
+    def features(self, X: Floats) -> Floats:
+        """Features whose inner products are the kernel, less a constant that the intercept makes up for."""
+        if self.name == "linear":
+            return X
+        lowest = 1 if self.coef0 else self.degree
+        monomials = PolynomialFeatures((lowest, self.degree), include_bias=False).fit(X[:1])
+        used = monomials.powers_.sum(axis=1)
+        ways = (
+            factorial(self.degree) / factorial(self.degree - used) / factorial(monomials.powers_).prod(axis=1)
+        )
+        return monomials.transform(X) * np.sqrt(ways * self.gamma**used * self.coef0 ** (self.degree - used))
+
+
+@kernel
+def _raise_to_power(products: Floats, gamma: float, coef0: float, degree: int) -> None:
+    base = np.empty(products.shape[1])
+    for i in range(len(products)):
+        for j in range(len(base)):
+            base[j] = gamma * products[i, j] + coef0
+            products[i, j] = base[j]
+        for _ in range(degree - 1):
+            for j in range(len(base)):
+                products[i, j] *= base[j]
+
+
+@simd_kernel
+def _scaled_squares(X: Floats, gamma: float) -> tuple[Floats, float]:
+    """``gamma · |x|²`` for each row, and the largest."""
+    squares, largest = np.empty(len(X)), 0.0
+    for i in range(len(X)):
+        total = 0.0
+        for j in range(X.shape[1]):
+            total += X[i, j] * X[i, j]
+        squares[i] = gamma * total
+        largest = max(largest, squares[i])
+    return squares, largest
+
+
+@kernel
+def _gaussian(products: Floats, A: Floats, B: Floats, gamma: float) -> bool:
+    """Turn the products ``a·b`` into ``exp(-gamma |a - b|²)``, if that can be done accurately."""
+    of_a, largest_a = _scaled_squares(A, gamma)
+    of_b, largest_b = _scaled_squares(B, gamma)
+    if max(largest_a, largest_b) > LARGEST_EXPANSION:
+        return False
+    for i in range(len(A)):
+        row, own = products[i], of_a[i]
+        for j in range(len(B)):
+            row[j] = exp_negative(min(2 * gamma * row[j] - own - of_b[j], 0.0))
+    return True
