@@ -2,23 +2,71 @@
 
 from __future__ import annotations
 
+from typing import TYPE_CHECKING, Any
+
 import numpy as np
 
 from envs.compiled import kernel
+from envs.markov.labels import Labels
+from envs.markov.layout import GraphLayout, GridLayout
 from envs.markov.mdp import MDP
-from envs.markov.rates import Rows
+from envs.markov.policy import as_chances, checked_policy
+from envs.markov.rates import Rows, as_csr
+from envs.markov.rows import frozen
 from envs.markov.valuation import RewardProcess
+
+if TYPE_CHECKING:
+    from envs.markov.chain import MarkovChain
+
+
+def induced_chain(mdp: MDP, policy: Any) -> MarkovChain:
+    """See `MDP.chain`. Its values are the policy's, at the model's discount.
+
+    A chain cannot terminate, so a terminal state that pays nothing absorbs instead. If an episode can end in
+    any other way, one more state, "end", comes last and stands for that.
+    """
+    from scipy import sparse
+
+    from envs.markov.chain import MarkovChain
+
+    table = checked_policy(mdp, getattr(policy, "policy", policy))
+    resting = mdp.terminal & ((as_chances(mdp, table) * mdp.expected_rewards).sum(axis=1) == 0)
+    process = _process(mdp, table, frozen(mdp.dynamics.terminated & ~resting[mdp.dynamics.next_states]))
+    matrix, states, rewards, start = as_csr(process.matrix), mdp.states, process.rewards, mdp.start
+    positions = _positions(mdp)
+    if process.exits.any():
+        end = "end"
+        while end in states:
+            end += "'"
+        blocks = [[matrix, sparse.csr_array(process.exits[:, None])], [None, sparse.eye_array(1)]]
+        matrix, states = sparse.block_array(blocks), Labels([*states, end])
+        rewards, start = np.append(rewards, 0.0), np.append(start, 0.0)
+        if positions is not None:
+            step = np.ptp(positions[:, 0]) / max(np.unique(positions[:, 0]).size - 1, 1) or 1.0
+            positions = np.vstack([positions, [positions[:, 0].max() + step, positions[:, 1].mean()]])
+    layout = None if positions is None else GraphLayout(positions)
+    return MarkovChain(matrix, states, rewards, start=start, discount=mdp.discount, layout=layout)
+
+
+def _positions(mdp: MDP) -> np.ndarray | None:
+    if isinstance(mdp.layout, GridLayout):
+        return mdp.layout.cells[:, ::-1].astype(float)
+    return mdp.layout.positions if isinstance(mdp.layout, GraphLayout) else None
 
 
 def policy_process(mdp: MDP, policy: np.ndarray) -> RewardProcess:
     """``policy`` is legal actions (S,) or their chances (S, A), and has been checked."""
+    return _process(mdp, policy, mdp.dynamics.terminated)
+
+
+def _process(mdp: MDP, policy: np.ndarray, terminated: np.ndarray) -> RewardProcess:
     if policy.ndim == 1:
         pairs = np.arange(0, mdp.legal.size, mdp.n_actions) + policy.astype(np.int64, copy=False)
         weights = np.ones(mdp.n_states)
     else:
         pairs = np.flatnonzero(policy)
         weights = policy.ravel()[pairs]
-    offsets, probabilities, next_states, _, terminated = mdp.dynamics
+    offsets, probabilities, next_states, _, _ = mdp.dynamics
     *rows, exits, rewards = _mix(
         offsets, probabilities, next_states, terminated, mdp.expected_rewards, pairs, weights
     )

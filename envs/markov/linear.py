@@ -52,7 +52,7 @@ class LinearSystem:
         return self._attempt(lambda method: method.solve(b, True, None, 0.0))
 
     def balance(self, classes: np.ndarray) -> np.ndarray:
-        """``y = y P``, summing to 1 in each class. ``classes`` numbers each state's, and all must be final."""
+        """``y = y P``, summing to 1 in each class. ``classes`` numbers each state's; all are final."""
         weights = self._attempt(lambda method: method.balance(classes))
         return weights / np.bincount(classes, weights)[classes]
 
@@ -84,7 +84,7 @@ def _methods(rates: Rates) -> Iterator[Method]:
 
     from envs.markov.iteration import Iteration
 
-    # Chances of reaching an exit can be tiny, and only elimination gets all their digits: it goes first there.
+    # Chances of reaching an exit can be tiny, and only elimination gets all their digits: there it is first.
     if rates.leaks.all() or not rates.leaks.any():
         yield Iteration(rates, SHORT_PATIENCE)
     else:

@@ -101,7 +101,7 @@ def _search(
     queue: np.ndarray,
     levels: np.ndarray,
 ) -> int:
-    """Breadth first among the unplaced. Level ``d`` is ``queue[levels[d]:levels[d + 1]]``; returns how many."""
+    """Breadth first, past the placed. Level ``d`` is ``queue[levels[d]:levels[d + 1]]``. Gives the depth."""
     queue[0], placed[root] = root, True
     levels[0] = depth = 0
     count = 1

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import copy
 from functools import cached_property
 from typing import Any
 
@@ -11,11 +12,12 @@ from envs.compiled import kernel
 from envs.markov import graph
 from envs.markov.labels import Labels
 from envs.markov.linear import LinearSystem
-from envs.markov.rates import as_csr, rows_of
+from envs.markov.propagation import chunks
+from envs.markov.rates import Rows, as_csr, rows_of
+from envs.markov.rows import offsets_of
 
 # A gain this small beside the rewards that it averages is rounding error.
 GAIN_NOISE = 1e-13
-CHUNK = 100_000_000
 
 
 class UndefinedTotalError(ValueError):
@@ -44,6 +46,19 @@ class RewardProcess:
         self, matrix: Any, exits: np.ndarray, rewards: np.ndarray, labels: Labels | None = None
     ) -> None:
         self.matrix, self.exits, self.rewards, self.labels = matrix, exits, rewards, labels
+
+    def paying(self, rewards: np.ndarray) -> RewardProcess:
+        """The same chain with other rewards. What is known of its structure carries over."""
+        other = copy.copy(self)
+        other.rewards = rewards
+        return other
+
+    def stopped_at(self, targets: np.ndarray) -> RewardProcess:
+        """The same chain, but terminating on the step that leaves any state that ``targets`` marks."""
+        lengths = np.diff(self.matrix.indptr)
+        kept = (~targets).repeat(lengths)
+        rows = Rows(offsets_of(lengths * ~targets), self.matrix.indices[kept], self.matrix.data[kept])
+        return RewardProcess(as_csr(rows), np.maximum(self.exits, targets), self.rewards, self.labels)
 
     def values(self, discount: float, guess: np.ndarray | None = None, tol: float = 0.0) -> np.ndarray:
         """``v = rewards + discount * P v``. At discount 1 a value may be infinite, or undefined."""
@@ -77,9 +92,8 @@ class RewardProcess:
         """The expected discounted sum of ``horizon`` rewards, and then of the values ``last``."""
         values = np.zeros(len(self.exits)) if last is None else np.array(last, dtype=float)
         rows, rewards = rows_of(self.matrix), np.array(self.rewards, dtype=float)
-        stride = 1 + CHUNK // (rows.data.size + values.size)
-        for done in range(0, horizon, stride):
-            if _look_back(*rows, rewards, float(discount), values, min(stride, horizon - done)):
+        for steps in chunks(horizon, rows.data.size + values.size):
+            if _look_back(*rows, rewards, float(discount), values, steps):
                 break
         return values
 
@@ -101,7 +115,7 @@ class RewardProcess:
         return gains, excess - self.on_settling(self._class_means(excess))
 
     def visits(self, start: np.ndarray, discount: float = 1.0) -> np.ndarray:
-        """The expected discounted number of steps taken from each state; inf in a final class it can reach."""
+        """The expected discounted steps taken from each state; inf in a final class within reach."""
         if discount < 1:
             return LinearSystem(self.matrix, self.exits, discount).solve_transposed(start)
         visits = self._passing_visits(start)
@@ -123,11 +137,11 @@ class RewardProcess:
             chances[unsure] = np.minimum(self.within(unsure).solve(at_once[unsure]), 1.0)
         return chances
 
-    def lengths(self) -> np.ndarray:
-        """The expected number of steps until termination; inf where it may never come."""
+    def lengths(self, uncounted: np.ndarray | bool = False) -> np.ndarray:
+        """The expected steps to termination, less those from ``uncounted``; inf if it may never come."""
         lengths = np.full(len(self.exits), np.inf)
         if (ending := ~graph.leading_to(self.matrix, self.final)).any():
-            lengths[ending] = self.within(ending).solve(np.ones(ending.sum()))
+            lengths[ending] = self.within(ending).solve((ending & np.logical_not(uncounted))[ending])
         return lengths
 
     @cached_property

@@ -1,0 +1,1 @@
+"""The exact worth and regret of any policy, from the model."""

@@ -1,0 +1,89 @@
+"""Find out what any kind of policy does in every state."""
+
+import inspect
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+
+from envs.encoding import Encoding
+from envs.inspection import encoding_of, model_of
+from envs.markov.mdp import MDP
+from envs.markov.policy import as_chances, checked_policy
+
+# The most observations, and the most numbers in all, that a policy is shown at once.
+MAX_BATCH, MAX_BATCH_ENTRIES = 16_384, 4_000_000
+
+
+def action_probabilities(problem: Any, policy: Any, deterministic: bool = True) -> np.ndarray:
+    """(S, A): the chance that each action is really taken. The arguments are those of `evaluate`."""
+    mdp = problem if isinstance(problem, MDP) else model_of(problem, discount=1.0)
+    return as_chances(mdp, policy_table(problem, mdp, policy, deterministic))
+
+
+def policy_table(problem: Any, mdp: MDP, policy: Any, deterministic: bool) -> np.ndarray:
+    """Legal actions (S,) or their chances (S, A). ``mdp`` is the model of ``problem``."""
+    if is_sb3_model(policy):
+        from agents.sb3.scoring import encoding_for, model_probabilities
+
+        def ask(observations: np.ndarray, states: np.ndarray) -> Any:
+            return model_probabilities(policy, observations, mdp.legal[states], deterministic)
+
+        policy = _ask_everywhere(mdp, encoding_for(policy, mdp), ask)
+    elif _is_ours(policy):
+        explores = not deterministic and hasattr(policy, "action_probabilities")
+        policy = policy.action_probabilities() if explores else policy.policy
+    elif hasattr(policy, "predict") or callable(policy):
+        decide = _predictor(policy, deterministic) if hasattr(policy, "predict") else policy
+        policy = _ask_everywhere(mdp, encoding_of(problem, mdp), lambda observations, _: decide(observations))
+    elif not np.iterable(policy):
+        raise TypeError(
+            f"a policy is an array, a dict, a function or an agent with predict, not {type(policy).__name__}"
+        )
+    return checked_policy(mdp, policy)
+
+
+def is_sb3_model(policy: Any) -> bool:
+    """Told by name, since importing stable-baselines3 takes seconds."""
+    return any(kind.__module__.startswith("stable_baselines3.") for kind in type(policy).__mro__)
+
+
+def _is_ours(policy: Any) -> bool:
+    """A solution or a tabular learner, unless a subclass predicts in its own way."""
+    author = getattr(type(policy), "predict", type(policy))
+    return getattr(author, "__module__", "").startswith("agents.") and hasattr(policy, "policy")
+
+
+def _predictor(agent: Any, deterministic: bool) -> Callable[[np.ndarray], Any]:
+    if not deterministic:
+        if not hasattr(agent, "action_probabilities"):
+            raise ValueError(
+                f"{type(agent).__name__}.predict only samples, so its chances are unknown; pass them as a "
+                "function or an array, or give it a method action_probabilities(observations)"
+            )
+        return agent.action_probabilities
+    parameters = inspect.signature(agent.predict).parameters.values()
+    settable = any(each.name == "deterministic" or each.kind is each.VAR_KEYWORD for each in parameters)
+
+    def predict(observations: np.ndarray) -> Any:
+        answer = agent.predict(observations, **({"deterministic": True} if settable else {}))
+        return answer[0] if isinstance(answer, tuple) else answer
+
+    return predict
+
+
+def _ask_everywhere(mdp: MDP, encode: Encoding, ask: Callable[[np.ndarray, np.ndarray], Any]) -> np.ndarray:
+    """``ask(observations, states)`` for all states, in batches, since one-hot observations are S wide."""
+    batch = np.clip(MAX_BATCH_ENTRIES // int(np.prod(encode.space.shape or ())), 1, MAX_BATCH)
+    answers = []
+    for first in range(0, mdp.n_states, batch):
+        states = np.arange(first, min(first + batch, mdp.n_states))
+        answer = ask(encode(states), states)
+        answer = np.array(answer.detach().cpu().numpy() if hasattr(answer, "detach") else answer)
+        if answer.shape not in (states.shape, (states.size, mdp.n_actions)):
+            raise ValueError(
+                f"shown a batch of {states.size} observations, a policy must give actions of shape "
+                f"{states.shape} or chances of shape {(states.size, mdp.n_actions)}, not {answer.shape}"
+            )
+        answers.append(answer)
+    return np.concatenate(answers)
