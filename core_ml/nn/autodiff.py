@@ -8,6 +8,7 @@ down: that is the chain rule, and all there is to backpropagation.
 from __future__ import annotations
 
 from collections.abc import Callable, Iterator
+from operator import attrgetter
 from typing import Any
 
 import numpy as np
@@ -48,7 +49,7 @@ class Tensor:
                 if source not in seen:
                     seen.add(source)
                     nodes.append(source)
-        return sorted(nodes, key=lambda node: -node.depth)
+        return sorted(nodes, key=attrgetter("depth"), reverse=True)
 
     def backward(self, upstream: ArrayLike | None = None) -> None:
         """Set ``grad``, on every tensor this one came from, to the derivative of this one by it.
@@ -57,7 +58,11 @@ class Tensor:
         """
         if upstream is None and self.value.size != 1:
             raise ValueError(f"backward() needs one number, not shape {self.shape}: sum it, or pass upstream")
-        seed = np.ones_like(self.value) if upstream is None else np.array(upstream, self.value.dtype)
+        seed = (
+            np.ones(self.shape, self.value.dtype)
+            if upstream is None
+            else np.array(upstream, self.value.dtype)
+        )
         if seed.size != self.value.size or (seed.ndim == self.ndim and seed.shape != self.shape):
             raise ValueError(f"upstream has shape {seed.shape}, but the output has shape {self.shape}")
         nodes = self.graph()
@@ -215,9 +220,9 @@ class Tensor:
     # Passing for an array
 
     T = property(transpose)
-    shape = property(lambda self: self.value.shape)
-    ndim = property(lambda self: self.value.ndim)
-    size = property(lambda self: self.value.size)
+    shape = property(attrgetter("value.shape"))
+    ndim = property(attrgetter("value.ndim"))
+    size = property(attrgetter("value.size"))
 
     def item(self) -> float:
         return self.value.item()

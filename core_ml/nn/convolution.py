@@ -4,6 +4,7 @@ A convolution is one dense layer applied to every patch of an image, and it is c
 """
 
 import operator
+from typing import Any
 
 import numpy as np
 from numpy.lib.stride_tricks import as_strided
@@ -36,7 +37,7 @@ def conv2d(
 
 
 def max_pool(images: Operand, size: int | tuple[int, int] = 2, stride: int | None = None) -> Tensor:
-    """The largest value in each window, channel by channel. The first that ties for it gets its gradient.
+    """The largest value in each window, channel by channel. Of pixels that tie, one gets the gradient.
 
     Windows lie side by side, unless ``stride`` sets their distance.
     """
@@ -50,7 +51,7 @@ def max_pool(images: Operand, size: int | tuple[int, int] = 2, stride: int | Non
 
     def route(g: np.ndarray) -> np.ndarray:
         gradient = np.zeros(x.shape, g.dtype)
-        _add_at(gradient.reshape(len(x), -1), winners.reshape(len(x), -1), g.reshape(len(x), -1))
+        _add_to_winners(*(array.reshape(len(x), -1, x.shape[3]) for array in (gradient, winners, g)))
         return gradient
 
     return operation("max-pool", y, (x, route))
@@ -129,33 +130,38 @@ def _add_patches(lines: np.ndarray, patches: np.ndarray, down: int, across: int)
 def _find_maxima(
     x: np.ndarray, height: int, width: int, down: int, across: int, y: np.ndarray, winners: np.ndarray
 ) -> None:
-    """Fill ``y`` with each window's maximum, and ``winners`` with its flat index in its image.
+    """Fill ``y`` with each window's maximum, and ``winners`` with the number of its pixel in its image.
 
-    Windows are tried at every column and the wanted ones kept: long runs vectorise, and short ones do not.
+    A pass over the channels costs more to start than to run, so each takes in a 2x2 block of the window.
     """
     n_images, rows, columns, n_channels = y.shape
-    line, run = x.shape[2] * n_channels, (x.shape[2] - width + 1) * n_channels
-    best, winner = np.empty(run, x.dtype), np.empty(run, np.uint32)
-    for n in range(n_images):
-        image = x[n].ravel()
-        for i in range(rows):
-            for a in range(height):
-                for b in range(width):
-                    start = (i * down + a) * line + b * n_channels
-                    pixels, first = image[start : start + run], a == 0 and b == 0
-                    for k in range(run):
-                        wins = first | (pixels[k] > best[k]) | np.isnan(pixels[k])  # NaN is passed on
-                        old_best, old_winner = best[k], winner[k]
-                        best[k] = pixels[k] if wins else old_best
-                        winner[k] = np.uint32(start + k) if wins else old_winner
-            for j in range(columns):
+    for n, i, j in np.ndindex(n_images, rows, columns):
+        top, left = i * down, j * across
+        for a in range(top, top + height, 2):
+            for b in range(left, left + width, 2):
+                below, right = min(a + 1, top + height - 1), min(b + 1, left + width - 1)
+                is_first = a == top and b == left
                 for c in range(n_channels):
-                    kept = np.uint64(j * across * n_channels + c)
-                    y[n, i, j, c], winners[n, i, j, c] = best[kept], winner[kept]
+                    best, winner = x[n, a, b, c], np.uint32(a * x.shape[2] + b)
+                    best, winner = _larger(best, winner, x[n, a, right, c], a * x.shape[2] + right)
+                    best, winner = _larger(best, winner, x[n, below, b, c], below * x.shape[2] + b)
+                    best, winner = _larger(best, winner, x[n, below, right, c], below * x.shape[2] + right)
+                    if not is_first:
+                        best, winner = _larger(y[n, i, j, c], winners[n, i, j, c], best, winner)
+                    y[n, i, j, c], winners[n, i, j, c] = best, winner
 
 
 @kernel
-def _add_at(totals: np.ndarray, indices: np.ndarray, shares: np.ndarray) -> None:
-    for n in range(len(totals)):
-        for k in range(indices.shape[1]):
-            totals[n, indices[n, k]] += shares[n, k]  # one pixel can win several overlapping windows
+def _larger(best: float, winner: Any, pixel: float, number: Any) -> tuple[float, Any]:
+    return (
+        (pixel, np.uint32(number)) if (pixel > best) | np.isnan(pixel) else (best, winner)
+    )  # NaN is passed on
+
+
+@kernel
+def _add_to_winners(gradient: np.ndarray, winners: np.ndarray, shares: np.ndarray) -> None:
+    n_images, n_windows, n_channels = winners.shape
+    for n in range(n_images):
+        for window in range(n_windows):
+            for c in range(n_channels):
+                gradient[n, winners[n, window, c], c] += shares[n, window, c]  # overlapping windows add up

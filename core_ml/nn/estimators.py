@@ -16,6 +16,9 @@ from .layers import Conv2D, Flatten, Layer, MaxPool2D
 from .numpy_calls import concatenate
 from .training import NetworkEstimator
 
+# Convolving fewer pixels than this does not pay for a thread.
+PIXELS_PER_THREAD = 12_000
+
 
 class _Classifier(ClassifierMixin, NetworkEstimator):
     """A network whose outputs are logits, trained on their cross-entropy."""
@@ -182,6 +185,12 @@ class ConvClassifier(_Classifier):
             image_shape=image_shape,
             random_state=random_state,
             verbose=verbose,
+        )
+
+    def _n_threads(self, batch_size: int) -> int:
+        assert self.image_shape_ is not None
+        return int(
+            np.clip(batch_size * math.prod(self.image_shape_[:2]) // PIXELS_PER_THREAD, 1, min(batch_size, 8))
         )
 
     def _front_layers(self, rng: np.random.Generator) -> tuple[list[Layer], int]:

@@ -1,5 +1,6 @@
 """Images as users have them, brought to one array of shape (images, height, width, channels)."""
 
+import math
 from collections import Counter
 from pathlib import Path
 from typing import Any
@@ -18,7 +19,7 @@ def load_images(path: str | Path) -> tuple[Any, np.ndarray]:
     """Images and their labels, from a folder with one subfolder per class, or from an ``.npz`` file.
 
     The file holds ``x_train`` and ``y_train`` (MNIST's layout; ``x_test`` and ``y_test`` are appended),
-    ``x`` and ``y``, or ``images`` and ``labels``.
+    ``x`` and ``y``, or ``images`` and ``labels``. Flattened square images are made square again.
     """
     return _load_folder(Path(path)) if Path(path).is_dir() else _load_archive(path)
 
@@ -142,4 +143,5 @@ def _load_archive(path: str | Path) -> tuple[np.ndarray, np.ndarray]:
     images, labels = (np.concatenate(parts) for parts in zip(*pairs, strict=True))
     if len(images) != len(labels):
         raise ValueError(f"{path} holds {len(images)} images but {len(labels)} labels")
-    return images, labels
+    side = math.isqrt(images[0].size)
+    return images.reshape(-1, side, side) if images.shape[1:] == (side * side,) else images, labels

@@ -35,20 +35,28 @@ class Scaling:
         The spread of such a column is the root mean square of its other entries. That of a constant
         column is infinite: training says nothing about it, so it must not sway a prediction.
         """
-        table = X.reshape(-1, X.shape[-1])
-        low, high = table.min(axis=0).astype(float), table.max(axis=0).astype(float)
-        n_nonzero = np.count_nonzero(table, axis=0)
-        is_sparse, is_constant = n_nonzero < 0.9 * len(table), low == high
-        offset = np.where(is_sparse, 0, table.mean(axis=0, dtype=float))
+        table, width = X.reshape(len(X), -1), X.shape[-1]
+        n_values = X.size // width
+
+        def pooled(reduce: Any, by_column: np.ndarray) -> np.ndarray:
+            return reduce(by_column.reshape(-1, width), axis=0).astype(float)  # a channel has many columns
+
+        low, high = pooled(np.min, table.min(axis=0)), pooled(np.max, table.max(axis=0))
+        n_nonzero = pooled(np.sum, (table != 0).sum(axis=0, dtype=np.uint32))
+        is_sparse, is_constant = n_nonzero < 0.9 * n_values, low == high
+        offset = np.where(is_sparse, 0, pooled(np.mean, table.mean(axis=0, dtype=float)))
         span = np.where(is_constant, 1, high - low)  # measuring in spans keeps the squares from overflowing
-        squares = sum(np.square((table[rows] - offset) / span).sum(axis=0) for rows in chunks(table))
-        spread = span * np.sqrt(squares / np.where(is_sparse, np.maximum(n_nonzero, 1), len(table)))
+        deviations = (cls(offset, span).apply(X[rows]).reshape(-1, table.shape[1]) for rows in chunks(X))
+        squares = pooled(np.sum, np.array([np.einsum("ij,ij->j", each, each) for each in deviations], float))
+        spread = span * np.sqrt(squares / np.where(is_sparse, np.maximum(n_nonzero, 1), n_values))
         return cls(offset, np.where(is_constant, np.inf, spread))
 
     def apply(self, X: np.ndarray, dtype: Any = np.float32) -> np.ndarray:
         scaled = np.empty(X.shape, dtype)
+        # Repeated along a whole image row, since numpy is slow on runs as short as a pixel's channels.
+        offset, spread = (np.tile(each, (*X.shape[2:-1], 1)) for each in (self.offset, self.spread))
         for rows in chunks(X):
-            scaled[rows] = (X[rows] - self.offset) / self.spread
+            scaled[rows] = (X[rows] - offset) / spread
         return scaled
 
     def undo(self, scaled: np.ndarray) -> np.ndarray:

@@ -1,12 +1,14 @@
 """Optimisers: after ``loss.backward()``, ``step()`` moves each parameter against its gradient."""
 
 import math
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 
 import numpy as np
 
 from ..compiled import kernel, simd_kernel
 from .autodiff import Tensor
+
+Update = tuple[Callable[..., None], tuple[float, ...]]
 
 
 class Optimizer:
@@ -33,6 +35,7 @@ class Optimizer:
         if not ready:
             raise RuntimeError("no parameter has a gradient: call loss.backward() before each step()")
         self.n_steps += 1
+        update, settings = self._update()
         for parameter in ready:
             averages = self.averages[parameter]
             value = parameter.value = np.asarray(parameter.value, averages.dtype, order="C")
@@ -42,7 +45,7 @@ class Optimizer:
                     f"a parameter of {averages.shape[1]} numbers now has shape {value.shape} "
                     f"and a gradient of shape {gradient.shape}"
                 )
-            self._update(value.ravel(), gradient.ravel(), averages, self.weight_decay * (value.ndim > 1))
+            update(value.ravel(), gradient.ravel(), averages, self.weight_decay * (value.ndim > 1), *settings)
             parameter.grad = None
 
     def penalty(self) -> float:
@@ -50,7 +53,8 @@ class Optimizer:
         squares = (np.vdot(each.value, each.value) for each in self.averages if each.ndim > 1)
         return self.weight_decay / 2 * float(sum(squares))
 
-    def _update(self, value: np.ndarray, gradient: np.ndarray, averages: np.ndarray, decay: float) -> None:
+    def _update(self) -> Update:
+        """The kernel that updates one parameter, and its settings for this step."""
         raise NotImplementedError
 
 
@@ -67,8 +71,8 @@ class SGD(Optimizer):
         super().__init__(parameters, learning_rate, weight_decay, n_averages=1)
         self.momentum = _fraction("momentum", momentum)
 
-    def _update(self, value: np.ndarray, gradient: np.ndarray, averages: np.ndarray, decay: float) -> None:
-        _sgd_step(value, gradient, averages[0], self.learning_rate, self.momentum, decay)
+    def _update(self) -> Update:
+        return _sgd_step, (self.learning_rate, self.momentum)
 
 
 class Adam(Optimizer):
@@ -89,13 +93,11 @@ class Adam(Optimizer):
             raise ValueError(f"epsilon must be above 0, not {epsilon}")
         self.epsilon = epsilon
 
-    def _update(self, value: np.ndarray, gradient: np.ndarray, averages: np.ndarray, decay: float) -> None:
+    def _update(self) -> Update:
         # Both averages start at zero; dividing each by 1 - βᵗ removes that bias.
         correction = math.sqrt(1 - self.beta_2**self.n_steps)
         rate = self.learning_rate * correction / (1 - self.beta_1**self.n_steps)
-        _adam_step(
-            value, gradient, averages, rate, self.beta_1, self.beta_2, self.epsilon * correction, decay
-        )
+        return _adam_step, (rate, self.beta_1, self.beta_2, self.epsilon * correction)
 
 
 def _fraction(name: str, value: float) -> float:
@@ -112,9 +114,10 @@ def _flushed(number: float) -> float:
 
 @simd_kernel
 def _sgd_step(
-    value: np.ndarray, gradient: np.ndarray, velocity: np.ndarray, rate: float, momentum: float, decay: float
+    value: np.ndarray, gradient: np.ndarray, averages: np.ndarray, decay: float, rate: float, momentum: float
 ) -> None:
     real = value.dtype.type  # float32 weights get float32 arithmetic
+    velocity = averages[0]
     for i in range(len(value)):
         velocity[i] = _flushed(real(momentum) * velocity[i] + gradient[i] + real(decay) * value[i])
         value[i] = _flushed(value[i] - real(rate) * velocity[i])
@@ -125,11 +128,11 @@ def _adam_step(
     value: np.ndarray,
     gradient: np.ndarray,
     averages: np.ndarray,
+    decay: float,
     rate: float,
     beta_1: float,
     beta_2: float,
     epsilon: float,
-    decay: float,
 ) -> None:
     real = value.dtype.type
     mean, square = averages[0], averages[1]

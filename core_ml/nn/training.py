@@ -17,6 +17,7 @@ from sklearn.utils.validation import check_is_fitted
 from ..descent import DivergenceError
 from ..validation import check_choice, check_count, check_number
 from .autodiff import Tensor
+from .batches import backpropagation
 from .inputs import Scaling, chunks, examples_to_fit, examples_to_predict
 from .layers import Dense, Dropout, Flatten, Layer, ReLU, Sequential, Sigmoid, Tanh
 from .optimizers import SGD, Adam, Optimizer
@@ -24,6 +25,7 @@ from .storage import read_arrays, write_arrays
 
 ACTIVATIONS = {"relu": ReLU, "tanh": Tanh, "logistic": Sigmoid}
 FILE_FORMAT = 1
+TUPLES = {"hidden_layer_sizes", "channels", "image_shape", "image_shape_"}  # which JSON turns into lists
 
 
 class NetworkEstimator(BaseEstimator):
@@ -100,50 +102,47 @@ class NetworkEstimator(BaseEstimator):
     def _train(self, network: Layer, X: np.ndarray, y: np.ndarray, rng: np.random.Generator) -> bool:
         """Run epochs until they stop helping, and return whether that happened within ``max_iter``."""
         rows, held_out = self._split(y, rng)
-        X_held_out, y_held_out = X[held_out], y[held_out]
         batch_size = min(200 if self.batch_size == "auto" else int(self.batch_size), len(rows))
         optimizer = self._optimizer(network, weight_decay=self.alpha / batch_size)
+        twins: list[Layer] = [self._build(rng) for _ in range(self._n_threads(batch_size) - 1)]
+        patience = _Patience(self.tol)
         self.loss_curve_: list[float] = []
         self.validation_scores_: list[float] = []
-        best, best_weights = (-math.inf, -math.inf), None
-        lowest_loss, idle_epochs = math.inf, 0
 
-        with Progress(disable=not self.verbose) as progress:
+        with (
+            backpropagation(network, twins, self._loss, batch_size) as backpropagate,
+            Progress(disable=not self.verbose) as progress,
+        ):
             bar = progress.add_task("epoch 1", total=self.max_iter * len(rows))
-            while len(self.loss_curve_) < self.max_iter and idle_epochs < self.n_iter_no_change:
+            while len(self.loss_curve_) < self.max_iter and patience.idle_epochs < self.n_iter_no_change:
                 order = rng.permutation(rows) if self.shuffle else rows
-                total = 0.0
+                total_loss = 0.0
                 for start in range(0, len(order), batch_size):
                     batch = order[start : start + batch_size]
-                    loss = self._loss(network(X[batch], training=True), y[batch])
-                    loss.backward()
+                    total_loss += len(batch) * backpropagate(X.take(batch, axis=0), y[batch])
                     optimizer.step()
-                    total += loss.item() * len(batch)
                     if self.verbose:
                         progress.advance(bar, len(batch))
 
-                watched_loss = self._record_epoch(total / len(rows) + optimizer.penalty())
+                self._record_loss(total_loss / len(rows) + optimizer.penalty())
                 report = f"epoch {self.n_iter_}, loss {self.loss_:.4g}"
                 if self.early_stopping:
-                    outputs = _outputs(network, X_held_out)
-                    watched_loss = self._loss(Tensor(outputs), y_held_out).item()
-                    score = self._validation_score(outputs, y_held_out)
+                    outputs = _outputs(network, X[held_out])
+                    score = self._validation_score(outputs, y[held_out])
                     self.validation_scores_.append(score)
-                    report += f", validation score {score:.3f}"
-                    if (score, -watched_loss) > best:  # accuracy often ties, and then the loss decides
-                        idle_epochs = -1 if score > best[0] + self.tol else idle_epochs
-                        best, best_weights = (score, -watched_loss), network.get_weights()
-                idle_epochs = 0 if watched_loss < lowest_loss - self.tol else idle_epochs + 1
-                lowest_loss = min(lowest_loss, watched_loss)
+                    patience.judge(self._loss(Tensor(outputs), y[held_out]).item(), score, network)
+                    report += f", held-out score {score:.3f}"
+                else:
+                    patience.judge(self.loss_)
                 progress.update(bar, description=report)
             progress.update(bar, total=self.n_iter_ * len(rows))
 
         self.best_validation_score_ = max(self.validation_scores_, default=None)
-        if best_weights is not None:
-            network.set_weights(best_weights)
-        return idle_epochs >= self.n_iter_no_change
+        if patience.best_weights:
+            network.set_weights(patience.best_weights)
+        return patience.idle_epochs >= self.n_iter_no_change
 
-    def _record_epoch(self, loss: float) -> float:
+    def _record_loss(self, loss: float) -> None:
         self.loss_curve_.append(loss)
         self.loss_, self.n_iter_ = loss, len(self.loss_curve_)
         if not math.isfinite(loss):
@@ -151,7 +150,10 @@ class NetworkEstimator(BaseEstimator):
                 f"training diverged in epoch {self.n_iter_}: "
                 f"try a learning_rate_init below {self.learning_rate_init}"
             )
-        return loss
+
+    def _n_threads(self, batch_size: int) -> int:
+        """How many parts a batch is cut into. It ignores the number of cores, so that results do too."""
+        return 1
 
     def _split(self, y: np.ndarray, rng: np.random.Generator) -> tuple[np.ndarray, np.ndarray]:
         """The rows to train on, and those held out for early stopping: an even sample of the targets."""
@@ -261,6 +263,23 @@ class NetworkEstimator(BaseEstimator):
         return estimator
 
 
+class _Patience:
+    """Counts the epochs since the loss or the score last gained ``tol``, and keeps the best-scoring weights."""
+
+    def __init__(self, tol: float) -> None:
+        self.tol, self.idle_epochs, self.lowest_loss = tol, 0, math.inf
+        self.best_score, self.loss_at_best = -math.inf, math.inf
+        self.best_weights: list[np.ndarray] = []
+
+    def judge(self, loss: float, score: float = -math.inf, network: Layer | None = None) -> None:
+        has_gained = loss < self.lowest_loss - self.tol or score > self.best_score + self.tol
+        self.idle_epochs = 0 if has_gained else self.idle_epochs + 1
+        self.lowest_loss = min(self.lowest_loss, loss)
+        # Accuracy on a few rows often ties, and then the loss decides.
+        if network and (score, -loss) > (self.best_score, -self.loss_at_best):
+            self.best_score, self.loss_at_best, self.best_weights = score, loss, network.get_weights()
+
+
 def _outputs(network: Layer, X: np.ndarray, scaling: Scaling | None = None) -> np.ndarray:
     """The network's outputs, a chunk at a time. They are float64 if ``X`` needs that precision."""
     dtype = np.result_type(X, np.float32)
@@ -282,11 +301,7 @@ def _from_json(fields: dict[str, Any]) -> Any:
         return Scaling(**fields)
     if fields.keys() == {"dtype", "items"}:
         return np.array(fields["items"], fields["dtype"])
-    # JSON has no tuples.
     return {
-        name: tuple(value) if name in SHAPES and isinstance(value, list) else value
+        name: tuple(value) if name in TUPLES and isinstance(value, list) else value
         for name, value in fields.items()
     }
-
-
-SHAPES = {"hidden_layer_sizes", "channels", "image_shape", "image_shape_"}
