@@ -1,28 +1,69 @@
 """The planner to use when only the answer matters."""
 
 from collections.abc import Callable
-from typing import Any
+from typing import Any, Literal
 
-import numpy as np
-
+from agents.planning.horizon import induct_backwards
+from agents.planning.moves import Moves
+from agents.planning.optimiser import Optimiser
+from agents.planning.refinement import certified_optimum
 from agents.planning.solution import Solution
-from agents.planning.textbook import policy_iteration, q_values
+from agents.planning.tolerance import Tolerance
+from agents.planning.total import FinitePart
 from envs.inspection import model_of, time_limit_of
+from envs.markov.limits import check_count
 
 
 def solve(
     problem: Any,
     discount: float | None = None,
     tol: float | None = None,
-    horizon: Any = None,
+    horizon: int | Literal["env"] | None = None,
+    *,
     progress: Callable[[float], object] | None = None,
 ) -> Solution:
-    mdp = model_of(problem, discount)
-    if horizon is None:
-        return policy_iteration(mdp, tol=tol)
-    horizon = time_limit_of(problem) if horizon == "env" else horizon
-    values, policies = np.zeros(mdp.n_states), np.zeros((horizon, mdp.n_states), dtype=int)
-    for step in reversed(range(horizon)):
-        q = q_values(mdp, next_values := values)
-        values, policies[step] = q.max(axis=1), q.argmax(axis=1)
-    return Solution(mdp, values, policies[0], 1e-12, True, horizon, policies, next_values)
+    """The optimal values and policy of a model or an environment, by whichever method suits it.
+
+    The optimum, and the value of the returned policy, are both within ``error_bound`` of ``values``.
+    At discount 1 a value may be infinite; where the total has no meaning, a ValueError names the states.
+
+    Args:
+        discount: the model's own unless given.
+        tol: the error bound to reach. Default: 1e-6, or the floor that rounding sets if that is higher.
+        horizon: plan for this many steps; "env" is the environment's time limit.
+        progress: called now and then with an estimate of the bound so far.
+    """
+    mdp, tolerance = model_of(problem, discount), Tolerance(tol)
+    if horizon is not None:
+        found = induct_backwards(Moves.of(mdp), _steps_of(horizon, problem), progress)
+        return Solution(
+            mdp=mdp,
+            values=found.values,
+            policy=found.policies[0].astype(int),
+            error_bound=found.bound,
+            converged=tolerance.judge(found.bound, at_floor=True),
+            iterations=len(found.policies),
+            policies=found.policies,
+            next_values=found.next_values,
+        )
+
+    part = FinitePart(mdp)
+    optimiser = Optimiser(part.moves, progress)
+    certificate = certified_optimum(optimiser, tolerance.tol)
+    values, policy = part.lifted(certificate)
+    return Solution(
+        mdp=mdp,
+        values=values,
+        policy=policy,
+        error_bound=certificate.bound,
+        converged=tolerance.judge(certificate.bound, certificate.at_floor),
+        iterations=optimiser.iterations,
+    )
+
+
+def _steps_of(horizon: Any, problem: Any) -> int:
+    if horizon != "env":
+        return check_count(horizon, "horizon")
+    if (limit := time_limit_of(problem)) is None:
+        raise ValueError('horizon="env" needs an environment with a time limit; give a number of steps')
+    return limit

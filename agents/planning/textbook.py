@@ -1,58 +1,129 @@
-"""Value iteration and policy iteration."""
+"""Value iteration and policy iteration, as the textbooks give them.
 
-from collections.abc import Iterator
-from typing import Any
+At discount 1 both run on the model with its free loops merged and its infinite values set aside (see
+`FinitePart`): on the raw model they could stop at a wrong answer, or never.
+"""
+
+from collections.abc import Callable, Iterator
+from typing import Any, NamedTuple
 
 import numpy as np
-from scipy import sparse
-from scipy.sparse.linalg import spsolve
 
+from agents.planning.bellman import best_choices
+from agents.planning.certificate import certify
+from agents.planning.graph import made_to_end
+from agents.planning.moves import Moves
+from agents.planning.optimiser import Optimiser
 from agents.planning.solution import Solution
+from agents.planning.tolerance import Tolerance
+from agents.planning.total import FinitePart
 from envs.inspection import model_of
-from envs.markov.mdp import MDP
+from envs.markov.limits import check_count
+from envs.markov.rows import EPSILON
+
+MAX_SWEEPS, MAX_ROUNDS = 100_000, 10_000
 
 
-def q_values(mdp: MDP, values: np.ndarray) -> np.ndarray:
-    ahead = (mdp.transitions @ values).reshape(mdp.legal.shape)
-    return np.where(mdp.legal, mdp.expected_rewards + mdp.discount * ahead, -np.inf)
+class Iterate(NamedTuple):
+    """``residual`` is the most that one more backup would change. No policy means the greedy one."""
+
+    values: np.ndarray
+    policy: np.ndarray | None
+    residual: float
+    last: bool
+
+
+def _value_iterates(moves: Moves) -> Iterator[Iterate]:
+    transitions, firsts = moves.matrix, moves.first[:-1]
+
+    def backup(values: np.ndarray) -> np.ndarray:
+        """The Bellman equation: v(s) = max over a of r(s, a) + discount * sum of P(s' | s, a) v(s')."""
+        q_values = moves.rewards + moves.discount * (transitions @ values)
+        return np.maximum.reduceat(q_values, firsts)
+
+    values = backup(np.zeros(moves.n_states))
+    while True:
+        improved = backup(values)
+        residual = np.abs(improved - values).max()
+        yield Iterate(values, None, residual, last=not residual > EPSILON * np.abs(values).max())
+        values = improved
+
+
+def _policy_iterates(moves: Moves) -> Iterator[Iterate]:
+    transitions, tried = moves.matrix, set()
+    policy = made_to_end(moves, best_choices(moves, moves.legal.astype(float)))
+    while True:
+        # Evaluate: solve v = r + discount * P v for this policy.
+        values = moves.process(policy).values(moves.discount)
+        # Improve: switch wherever another action is better by more than rounding, so that ties cannot cycle.
+        q_values = moves.rewards + moves.discount * (transitions @ values)
+        greedy = best_choices(moves, q_values)
+        gains = q_values[greedy] - q_values[policy]
+        improved = made_to_end(moves, np.where(gains > 4 * EPSILON * np.abs(values), greedy, policy))
+        tried.add(hash(policy.tobytes()))
+        yield Iterate(values, policy, gains.max(), last=hash(improved.tobytes()) in tried)
+        policy = improved
+
+
+def value_iteration(
+    problem: Any, discount: float | None = None, tol: float | None = None, max_iterations: int = MAX_SWEEPS
+) -> Solution:
+    """Back up every state at once, from values of 0, until the error bound is within ``tol``."""
+    return next(_Run(problem, discount, tol, max_iterations).solutions(_value_iterates, every=False))
+
+
+def policy_iteration(
+    problem: Any, discount: float | None = None, tol: float | None = None, max_iterations: int = MAX_ROUNDS
+) -> Solution:
+    """Evaluate a policy exactly and make it greedy, in turn, from each state's first legal action."""
+    return next(_Run(problem, discount, tol, max_iterations).solutions(_policy_iterates, every=False))
 
 
 def iterate_values(
-    problem: Any, discount: float | None = None, tol: float | None = None, max_iterations: int = 100_000
+    problem: Any, discount: float | None = None, tol: float | None = None, max_iterations: int = MAX_SWEEPS
 ) -> Iterator[Solution]:
-    mdp = model_of(problem, discount)
-    values = np.zeros(mdp.n_states)
-    for sweep in range(1, max_iterations + 1):
-        q = q_values(mdp, values)
-        bound = float(np.abs(q.max(axis=1) - values).max() / max(1 - mdp.discount, 1e-4))
-        values = q.max(axis=1)
-        yield Solution(mdp, values, q.argmax(axis=1), bound, bound <= (tol or 1e-6), sweep)
-        if bound <= (tol or 1e-6):
-            return
+    """The values after each sweep of `value_iteration`, with the policy that is greedy for them."""
+    return _Run(problem, discount, tol, max_iterations).solutions(_value_iterates, every=True)
 
 
 def iterate_policies(
-    problem: Any, discount: float | None = None, tol: float | None = None, max_iterations: int = 1000
+    problem: Any, discount: float | None = None, tol: float | None = None, max_iterations: int = MAX_ROUNDS
 ) -> Iterator[Solution]:
-    mdp = model_of(problem, discount)
-    states, policy = np.arange(mdp.n_states), mdp.legal.argmax(axis=1)
-    for step in range(1, max_iterations + 1):
-        moves = min(mdp.discount, 1 - 1e-12) * mdp.transitions[states * mdp.n_actions + policy]
-        values = spsolve(sparse.eye_array(mdp.n_states).tocsr() - moves, mdp.expected_rewards[states, policy])
-        q = q_values(mdp, values)
-        gain = q.max(axis=1) - q[states, policy]
-        stable = bool(gain.max() <= 1e-11)
-        yield Solution(mdp, values, policy, float(gain.max() / max(1 - mdp.discount, 1e-4)), stable, step)
-        if stable:
-            return
-        policy = np.where(gain > 1e-11, q.argmax(axis=1), policy)
+    """Each policy of `policy_iteration`, with its values."""
+    return _Run(problem, discount, tol, max_iterations).solutions(_policy_iterates, every=True)
 
 
-def value_iteration(problem: Any, **options: Any) -> Solution:
-    *_, last = iterate_values(problem, **options)
-    return last
+class _Run:
+    """Bounds the error of an algorithm's iterates, and stops it."""
 
+    def __init__(self, problem: Any, discount: float | None, tol: float | None, max_iterations: int) -> None:
+        self.tolerance, self.cap = Tolerance(tol), check_count(max_iterations, "max_iterations")
+        self.part = FinitePart(model_of(problem, discount))
 
-def policy_iteration(problem: Any, **options: Any) -> Solution:
-    *_, last = iterate_policies(problem, **options)
-    return last
+    def solutions(self, algorithm: Callable[[Moves], Iterator[Iterate]], every: bool) -> Iterator[Solution]:
+        """The last iterate, or ``every`` one."""
+        moves, tol = self.part.moves, self.tolerance.tol
+        optimiser = Optimiser(moves)
+        promising = tol * (1 - moves.discount or 1)  # a residual that may be low enough to stop at
+        for count, (values, policy, residual, last) in enumerate(algorithm(moves), start=1):
+            may_stop = last or count == self.cap or residual <= promising
+            if not (may_stop or every):
+                continue
+            proof = certify(optimiser, values, tol if may_stop else None, policy=policy)
+            at_floor = proof.at_floor or (last and proof.bound < np.inf)
+            stop = may_stop and (last or count == self.cap or proof.bound <= tol or at_floor)
+            if may_stop and not stop:
+                promising = residual * max(0.9 * tol / proof.bound, 1e-3)
+            if stop or every:
+                values, actions = self.part.lifted(proof)
+                cap = "" if last else f"max_iterations={self.cap:,}"
+                yield Solution(
+                    mdp=self.part.mdp,
+                    values=values,
+                    policy=actions,
+                    error_bound=proof.bound,
+                    converged=stop and self.tolerance.judge(proof.bound, at_floor, cap),
+                    iterations=count,
+                )
+            if stop:
+                return

@@ -1,0 +1,164 @@
+"""Questions that a model's graph answers whatever the chances are: who can reach what, and stay where."""
+
+import numpy as np
+from scipy import sparse
+from scipy.sparse.csgraph import connected_components
+
+from agents.planning.bellman import best_choices
+from agents.planning.moves import Moves
+from envs.compiled import kernel
+
+UNREACHED = -1
+
+
+def predecessors(moves: Moves) -> sparse.csr_array:
+    """Row ``s`` lists the states that can step to ``s``."""
+    graph = _reversed(moves.offsets[moves.first], moves.targets, moves.n_states)
+    graph.sum_duplicates()
+    return graph
+
+
+def search(graph: sparse.csr_array, seeds: np.ndarray, ranks: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """Breadth-first search from the ``seeds`` in turn; those of equal rank set out together.
+
+    Returns the states in the order found, and every state's distance from its seed or `UNREACHED`.
+    """
+    order, levels = np.empty(graph.shape[0], np.int64), np.full(graph.shape[0], UNREACHED)
+    n_found = _search(graph.indptr, graph.indices, seeds, ranks, order, levels)
+    return order[:n_found], levels
+
+
+def distances(moves: Moves, goals: np.ndarray) -> np.ndarray:
+    """The fewest steps in which each state can reach a state marked in ``goals``, or `UNREACHED`."""
+    seeds = np.flatnonzero(goals)
+    return search(predecessors(moves), seeds, np.zeros(seeds.size))[1]
+
+
+def heading_for(moves: Moves, allowed: np.ndarray, goals: np.ndarray, policy: np.ndarray) -> np.ndarray:
+    """``policy``, except that a state which can reach ``goals`` by ``allowed`` choices heads there."""
+    levels = distances(moves.only(allowed), goals)
+    own = levels[moves.owners]
+    levels = np.where(levels == UNREACHED, levels.max() + 1, levels)
+    can_close_in = allowed & moves.any_entry(levels[moves.targets] < moves.per_entry(own))
+    # Any choice that can close in would arrive in the end, but the likeliest does so far sooner.
+    closest = best_choices(moves, np.where(can_close_in, -(moves.matrix @ levels), -np.inf))
+    return np.where(can_close_in[closest], closest, policy)
+
+
+def made_to_end(moves: Moves, policy: np.ndarray) -> np.ndarray:
+    """``policy``, changed in the states from which it would go on for ever undiscounted."""
+    if moves.discount < 1 or (ending := moves.ends[policy] > 0).all():
+        return policy
+    fine = distances(moves.following(policy), ending) != UNREACHED
+    if fine.all():
+        return policy
+    quickest = best_choices(moves, moves.ends)
+    exits = ~fine & (moves.ends[quickest] > 0)
+    return heading_for(moves, moves.legal, fine | exits, np.where(exits, quickest, policy))
+
+
+def end_components(moves: Moves, allowed: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """The largest sets of states in which ``allowed`` choices can go round for ever, visiting every member.
+
+    Returns the choices that stay inside such a set, and a group number per state. A state that is in no
+    set is a group of its own.
+    """
+    inside = allowed & moves.legal & (moves.ends == 0)
+    if not inside.any():
+        return inside, np.arange(moves.n_states)
+    pruner = _Pruner(moves)
+    while True:  # each turn drops a choice
+        pruner.prune(inside, np.zeros(moves.n_states, dtype=bool))
+        _, groups = connected_components(predecessors(moves.only(inside)), connection="strong")
+        leaving = inside & moves.any_entry(groups[moves.targets] != groups[pruner.entry_owners])
+        if not leaving.any():
+            return inside, groups
+        inside &= ~leaving
+
+
+def sure_to_finish(moves: Moves, goals: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """The states from which some policy is sure to end or reach ``goals``, and the choices that keep it so."""
+    allowed, pruner = moves.legal, None
+    while True:  # each turn drops a choice
+        sure = distances(moves.only(allowed), goals | moves.any_choice(allowed & (moves.ends > 0))) != UNREACHED
+        if sure.all() or not (doomed := allowed & moves.any_entry(~sure[moves.targets])).any():
+            return sure, allowed
+        allowed &= ~doomed
+        pruner = pruner or _Pruner(moves)
+        pruner.prune(allowed, goals)
+
+
+class _Pruner:
+    """Drops every choice that can enter a dead end, in one go where searching would peel a layer a time."""
+
+    def __init__(self, moves: Moves) -> None:
+        self.owners = moves.owners
+        self.entry_owners = moves.per_entry(self.owners)
+        self.entering = _reversed(moves.offsets, moves.targets, moves.n_states)
+        self.moving = moves.any_entry(moves.targets != self.entry_owners) | (moves.ends > 0)
+
+    def prune(self, allowed: np.ndarray, spared: np.ndarray) -> None:
+        ways_on = np.bincount(self.owners[allowed & self.moving], minlength=spared.size) + spared
+        dead = np.empty_like(ways_on)
+        _prune(self.entering.indptr, self.entering.indices, self.owners, allowed, ways_on, dead)
+
+
+def _reversed(offsets: np.ndarray, targets: np.ndarray, n_states: int) -> sparse.csr_array:
+    offsets = offsets.astype(sparse.get_index_dtype(maxval=targets.size))
+    links = np.ones(targets.size, dtype=bool), targets, offsets
+    return sparse.csc_array(links, shape=(n_states, offsets.size - 1)).tocsr()
+
+
+@kernel
+def _search(
+    starts: np.ndarray,
+    neighbours: np.ndarray,
+    seeds: np.ndarray,
+    ranks: np.ndarray,
+    order: np.ndarray,
+    levels: np.ndarray,
+) -> int:
+    n_done = n_found = 0
+    for turn in range(seeds.size):
+        if levels[seeds[turn]] == UNREACHED:
+            levels[seeds[turn]], order[n_found] = 0, seeds[turn]
+            n_found += 1
+        if turn + 1 < seeds.size and ranks[turn + 1] == ranks[turn]:
+            continue
+        while n_done < n_found:
+            state = order[n_done]
+            n_done += 1
+            for link in range(starts[state], starts[state + 1]):
+                neighbour = neighbours[link]
+                if levels[neighbour] == UNREACHED:
+                    levels[neighbour], order[n_found] = levels[state] + 1, neighbour
+                    n_found += 1
+    return n_found
+
+
+@kernel
+def _prune(
+    starts: np.ndarray,
+    entering: np.ndarray,
+    owners: np.ndarray,
+    allowed: np.ndarray,
+    ways_on: np.ndarray,
+    dead: np.ndarray,
+) -> None:
+    n_dead = 0
+    for state in range(ways_on.size):
+        if ways_on[state] == 0:
+            dead[n_dead] = state
+            n_dead += 1
+    while n_dead:
+        n_dead -= 1
+        state = dead[n_dead]
+        for link in range(starts[state], starts[state + 1]):
+            choice = entering[link]
+            owner = owners[choice]
+            if allowed[choice] and owner != state:
+                allowed[choice] = False
+                ways_on[owner] -= 1
+                if ways_on[owner] == 0:
+                    dead[n_dead] = owner
+                    n_dead += 1
