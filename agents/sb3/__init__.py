@@ -1,1 +1,1 @@
-"""The bridge to stable-baselines3. Every module here imports without it; using one then says how to get it."""
+"""The bridge to stable-baselines3. Its modules import without it; using one then gives the install line."""

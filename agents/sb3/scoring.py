@@ -55,8 +55,8 @@ def _softmax(policy: Any, observations: np.ndarray, masking: dict[str, np.ndarra
     return logits.cpu().double().softmax(dim=1).numpy()
 
 
-def encoding_for(model: Any, mdp: MDP) -> Encoding:
-    """The encoding of ``mdp`` that ``model`` observes. It is an error if the model fits none."""
+def encoding_for(model: Any, mdp: MDP, shown: Encoding | None = None) -> Encoding:
+    """The encoding of ``mdp`` that ``model`` observes: ``shown``, if that fits. If none does, an error."""
     space = model.observation_space
     if isinstance(space, spaces.Discrete):
         kind, fits = "index", space == spaces.Discrete(mdp.n_states)
@@ -69,4 +69,4 @@ def encoding_for(model: Any, mdp: MDP) -> Encoding:
             f"the model is for another problem: it observes {space} and acts in {model.action_space}, "
             f"and this problem has {mdp.n_states:,} states and {mdp.n_actions:,} actions"
         )
-    return Encoding(mdp, kind)
+    return shown if shown is not None and shown.space == space else Encoding(mdp, kind)
