@@ -8,6 +8,7 @@ from numpy.typing import ArrayLike
 from sklearn.utils import check_random_state
 
 from core_ml import losses
+from core_ml.compiled import one_blas_thread
 from core_ml.descent import gradient_descent
 from core_ml.linear.base import (
     FINITE,
@@ -165,6 +166,7 @@ class LinearRegressor(PlaneRegressor, _AnyLoss):
             loss, penalty, alpha, fit_intercept, step, decay, batch_size, max_iter, tol, random_state
         )
 
+    @one_blas_thread()
     def fit(self, X: ArrayLike, y: ArrayLike) -> Self:
         X = fit_features(self, X)
         self._keep(self._fit_planes(X, real_targets(y, len(X))[:, None]), flat=True)
@@ -198,6 +200,7 @@ class LinearClassifier(PlaneClassifier, _AnyLoss):
             loss, penalty, alpha, fit_intercept, step, decay, batch_size, max_iter, tol, random_state
         )
 
+    @one_blas_thread()
     def fit(self, X: ArrayLike, y: ArrayLike) -> Self:
         X = fit_features(self, X)
         self.classes_, codes, _ = weighted_classes(y, len(X), None)

@@ -68,7 +68,7 @@ class LinearModel(BaseEstimator):
         self._far_plane = plane if plane.far_from_origin else None
 
     def _scores(self, X: ArrayLike) -> Floats:
-        table = predict_features(self, X)  # scan
+        table = predict_features(self, X, check_finite=False)
         with np.errstate(invalid="ignore"):
             if self._far_plane is None:
                 scores = table @ self.coef_.T

@@ -6,6 +6,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 from scipy.special import stdtrit
 
+from core_ml.compiled import one_blas_thread
 from core_ml.linear.base import FINITE, POSITIVE, Plane, PlaneRegressor
 from core_ml.linear.centred import Centred
 from core_ml.linear.factor import factorise
@@ -36,6 +37,7 @@ class BayesianLinearRegression(PlaneRegressor):
         self.noise_variance = noise_variance
         self.fit_intercept = fit_intercept
 
+    @one_blas_thread()
     def fit(self, X: ArrayLike, y: ArrayLike) -> Self:
         self._alpha = check_number("alpha", self.alpha, POSITIVE, FINITE)
         X = fit_features(self, X, min_rows=2 if self.noise_variance is None else 1)

@@ -4,6 +4,7 @@ Centring removes the intercept from a fit, and with it the rounding errors that 
 """
 
 from collections.abc import Iterator
+from copy import copy
 
 import numpy as np
 from sklearn.utils import assert_all_finite
@@ -47,40 +48,61 @@ class Centred:
         """The centred table, written out."""
         return self.X - self.centre - self.remainder
 
-    def blocks(self, beside: Floats, row_weights: Floats) -> Iterator[Floats]:
-        """``√row_weights · [centred X, beside]``, in pieces that fit the cache and share one buffer."""
-        width = self.n_columns + beside.shape[1]
-        height = max(CELLS_PER_BLOCK // max(width, 1), 4 * width)
-        buffer = np.empty((min(height, self.n_rows), width))
-        for first in range(0, self.n_rows, height):
-            rows = slice(first, first + height)
-            block = buffer[: self.n_rows - first]
-            _fill(block, self.X[rows], self.centre, self.remainder, beside[rows], row_weights[rows])
-            yield block
+    def design(self) -> Floats:
+        """The centred table with a last column of ones, for the intercept."""
+        ones = np.ones(self.n_rows)
+        return self.written(ones[:, None], ones)
+
+    def written(self, beside: Floats, row_weights: Floats, rows: slice = slice(None)) -> Floats:
+        """``√row_weights · [centred X, beside]``, for some or all of the rows."""
+        X = self.X[rows]
+        block = np.empty((len(X), self.n_columns + beside.shape[1]))
+        _fill(block, X, self.centre, self.remainder, beside[rows], row_weights[rows])
+        return block
 
     def gram(self, beside: Floats, row_weights: Floats) -> Floats:
-        """``AᵀA``, where ``A`` is all the ``blocks``."""
-        blocks = self.blocks(beside, row_weights)
-        block = next(blocks)
-        total = block.T @ block
-        for block in blocks:
-            total += block.T @ block
-        return total
+        """``AᵀA``, where ``A`` is the ``written`` table."""
+        width = self.n_columns + beside.shape[1]
+
+        def over_rows(first: int, last: int) -> Floats:
+            total = np.zeros((width, width))
+            for block in self._blocks(beside, row_weights, first, last):
+                total += block.T @ block
+            return total
+
+        first, *rest = in_slices(over_rows, self.n_rows, self.n_rows * width * (1 + width / 25))
+        return sum(rest, first)
 
     def compressed(self, beside: Floats) -> Floats:
         """A table with the same ``gram`` and no more rows than columns, found without squaring anything."""
         table = np.empty((0, self.n_columns + beside.shape[1]))
-        for block in self.blocks(beside, self.row_weights):
+        for block in self._blocks(beside, self.row_weights, 0, self.n_rows):
             table = np.vstack([table, block])
             if len(table) > table.shape[1]:
                 table = np.linalg.qr(table, mode="r")
         return table
 
-    def select(self, columns: np.ndarray) -> "Centred":
-        """The same table with only the columns where the mask is true."""
-        if columns.all():
-            return self
-        return Centred(self.X.compress(columns, axis=1), self.row_weights, self.fit_intercept)
+    def part(self, rows: slice, columns: np.ndarray) -> "Centred":
+        """Some rows, and the columns where a mask is true, still measured from the means of the whole."""
+        part = copy(self)
+        part.X = (
+            np.ascontiguousarray(self.X[rows]) if columns.all() else self.X[rows].compress(columns, axis=1)
+        )
+        part.row_weights = np.ascontiguousarray(self.row_weights[rows])
+        part.centre, part.remainder, part.spread = (
+            self.centre[columns],
+            self.remainder[columns],
+            self.spread[columns],
+        )
+        part.n_rows, part.n_columns = part.X.shape
+        return part
+
+    def _blocks(self, beside: Floats, row_weights: Floats, first: int, last: int) -> Iterator[Floats]:
+        """The ``written`` table in pieces that fit the cache."""
+        width = self.n_columns + beside.shape[1]
+        height = max(CELLS_PER_BLOCK // max(width, 1), 4 * width)
+        for start in range(first, last, height):
+            yield self.written(beside, row_weights, slice(start, min(start + height, last)))
 
 
 @kernel

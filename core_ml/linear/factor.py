@@ -55,7 +55,7 @@ def factorise(table: Centred, alpha: float, targets: Floats | None = None) -> Fa
     if table.n_rows >= d:
         gram = table.gram(targets, table.row_weights)
         if (triangle := accurate_cholesky(gram[:d, :d], alpha)) is not None:
-            return Factor(triangle, solve_triangular(triangle, gram[:d, d:], trans="T", check_finite=False))
+            return Factor(triangle, forward_solve(triangle, gram[:d, d:]))
 
     X, targets = np.hsplit(table.compressed(targets), [d])
     basis = _row_space(X, table)
@@ -69,24 +69,21 @@ def factorise(table: Centred, alpha: float, targets: Floats | None = None) -> Fa
 
 def accurate_cholesky(gram: Floats, alpha: float = 0.0) -> Floats | None:
     """The upper triangle ``R`` with ``RᵀR = gram + αI``, or ``None`` if it is too near singular to trust."""
-    try:
-        triangle = _cholesky(gram, alpha)
-    except np.linalg.LinAlgError:
+    if (triangle := _cholesky(gram, alpha)) is None:
         return None
     # The units of the columns do not affect the accuracy, so they are divided out.
     closeness, _ = lapack.dtrcon(triangle / np.sqrt(gram.diagonal() + alpha))
     return triangle if closeness > WELL_CONDITIONED else None
 
 
-def damped_cholesky(hessian: Floats) -> Floats:
-    """The Cholesky triangle of ``hessian``, its diagonal raised by the least that makes it definite."""
-    diagonal = np.where(hessian.diagonal() > 0, hessian.diagonal(), 1.0)
-    for damping in (1e-15, 1e-13, 1e-11, 1e-8):
-        try:
-            return _cholesky(hessian, damping * diagonal)
-        except np.linalg.LinAlgError:
-            continue
-    return _cholesky(hessian, diagonal)
+def damped_cholesky(matrix: Floats, ridge: Floats) -> Floats:
+    """The triangle of ``matrix + diag(ridge)``, its diagonal raised by the least that makes it definite."""
+    diagonal = matrix.diagonal() + ridge
+    diagonal[diagonal <= 0] = 1.0
+    for damping in (1e-15, 1e-13, 1e-11, 1e-8, 1.0):
+        if (triangle := _cholesky(matrix, ridge + damping * diagonal)) is not None:
+            return triangle
+    raise ValueError("the fit overflowed: give the columns or the penalty more ordinary sizes")
 
 
 def cholesky_solve(triangle: Floats, vector: Floats) -> Floats:
@@ -94,10 +91,16 @@ def cholesky_solve(triangle: Floats, vector: Floats) -> Floats:
     return lapack.dpotrs(triangle, vector)[0]
 
 
-def _cholesky(matrix: Floats, added: Floats | float) -> Floats:
+def forward_solve(triangle: Floats, vector: Floats) -> Floats:
+    """``x`` with ``Rᵀx = vector``."""
+    return lapack.dtrtrs(triangle, vector, trans=1)[0] if vector.size else vector
+
+
+def _cholesky(matrix: Floats, added: Floats | float) -> Floats | None:
     matrix = matrix.copy()
-    matrix.flat[:: len(matrix) + 1] += added
-    return np.linalg.cholesky(matrix.T).T
+    matrix.reshape(-1)[:: len(matrix) + 1] += added
+    triangle, failed = lapack.dpotrf(matrix.T, overwrite_a=True)
+    return None if failed else triangle
 
 
 def _row_space(X: Floats, table: Centred) -> Floats | None:

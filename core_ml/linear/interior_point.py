@@ -10,13 +10,16 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from core_ml.compiled import in_slices, simd_kernel
 from core_ml.linear.base import Plane, warn_not_unique, warn_unfinished
-from core_ml.linear.centred import Centred
+from core_ml.linear.centred import CELLS_PER_BLOCK, Centred
 from core_ml.linear.factor import Coordinates, cholesky_solve, damped_cholesky, factorise, untangle
 from core_ml.validation import Floats
 
 # How much of the way to the boundary a step may go.
 BOLDNESS = 0.995
+# The method nears a kink without landing on it. A standardised weight this small is set to exactly 0.
+ALL_BUT_ZERO = 1e-7
 
 
 @dataclass(frozen=True)
@@ -47,8 +50,9 @@ def fit_kinked(
     coordinates = Coordinates(table, np.full(table.n_columns, ridge)) if lasso else untangle(table, ridge)
     columns, n_rows = coordinates.table, table.n_rows
     units = np.where(columns.spread > 0, columns.spread, 1.0)
-    A = np.ones((n_rows, columns.n_columns + table.fit_intercept))
-    np.divide(columns.rows(), units, out=A[:, : len(units)])
+    A = columns.design()[:, : len(units) + table.fit_intercept] / np.append(
+        units, [1.0] * table.fit_intercept
+    )
     ridges = np.zeros(A.shape[1])
     ridges[: len(units)] = coordinates.ridge / units**2
     shares = table.row_weights / table.total_weight
@@ -59,7 +63,7 @@ def fit_kinked(
         A, y = np.vstack([A, np.eye(len(units), A.shape[1])]), np.append(y, np.zeros(len(units)))
         lows, highs = np.append(lows, -prices), np.append(highs, prices)
 
-    balance = _balance(A, y, lows, highs, ridges, max_iter, tol)
+    balance = _balance(np.ascontiguousarray(A.T), y, lows, highs, ridges, max_iter, tol)
     if not balance.converged:
         warn_unfinished(balance.iterations)
     elif not ridge:
@@ -70,60 +74,142 @@ def fit_kinked(
 
     weights = balance.weights[: len(units)] / units
     if lasso:
-        weights[balance.on_kink[n_rows:]] = 0
+        weights[balance.on_kink[n_rows:] & (np.abs(weights * units) < ALL_BUT_ZERO)] = 0
     level = balance.weights[len(units) :] if table.fit_intercept else np.zeros(1)
     plane = Plane.over(table, coordinates.original(weights[:, None]), level)
     return plane, balance.forces[:n_rows] / shares, balance.iterations
 
 
 def _balance(
-    A: Floats, y: Floats, low: Floats, high: Floats, ridge: Floats, max_iter: int, tol: float
+    columns: Floats, y: Floats, low: Floats, high: Floats, ridge: Floats, max_iter: int, tol: float
 ) -> Balance:
-    """Mehrotra's predictor-corrector method for ``Σ max(low · r, high · r) + Σ ridge · w² / 2``, ``r = y - Aw``.
+    """Mehrotra's method for ``Σ max(low · r, high · r) + Σ ridge · w² / 2``, with ``r = y - w @ columns``.
 
     ``parts`` splits each residual into a positive and a negative part, and ``room`` is each force's distance
     from ``high`` and from ``low``. All stay positive, while their products, which sum to the gap between the
     objective and a lower bound on it, are driven to 0.
     """
-    table, nothing = Centred(A, np.ones(len(A)), fit_intercept=False), np.empty((len(A), 0))
-    sides, slopes = np.array([[1.0], [-1.0]]), np.array([high, -low])
-    weights = np.zeros(A.shape[1])
-    parts = np.maximum(sides * y, 0) + 1
+    weights = np.zeros(len(columns))
+    parts = np.maximum([y, -y], 0) + 1
     room = np.array([high - low, high - low]) / 2
+    aim, inverse_room, d_parts = np.empty((3, *parts.shape))
+    forces, compliance = np.empty((2, len(y)))
     # Below this the objective is rounding error: the fit is perfect.
     negligible = 1e-14 * (np.minimum(high, -low) if ridge.any() or (low * high).any() else high - low).sum()
-    imbalance, converged = 1.0, False
+    imbalance = 1.0
 
     for iteration in range(max_iter + 1):
-        forces = np.where(room[0] < room[1], high - room[0], low + room[1])
-        gap = np.vdot(parts, room)
-        # Outliers must not loosen the tolerance for everything else.
-        objective = np.vdot(np.minimum(parts, 1.0), slopes) + ridge @ weights**2 / 2
-        converged = gap <= tol * objective + negligible and imbalance <= tol
+        gap, loss = _measure(parts, room, low, high, forces, inverse_room, compliance)
+        converged = gap <= tol * (loss + ridge @ weights**2 / 2) + negligible and imbalance <= tol
         if converged or iteration == max_iter:
             break
 
-        stiffness = parts / room
-        compliance = 1 / (stiffness[0] + stiffness[1])
-        triangle = damped_cholesky(table.gram(nothing, compliance) + np.diag(ridge))
-        residual, unbalanced = y - A @ weights, forces @ A - ridge * weights
+        triangle = damped_cholesky(_weighted_gram(columns, compliance), ridge)
+        residual = y - weights @ columns
         # First aim all the products at 0. How far that gets sets the aim of the step that is taken.
-        aim = np.zeros_like(parts)
+        aim[:] = 0
         for predicting in (True, False):
-            misfit = (residual - aim[0] + aim[1]) * compliance
-            d_weights = cholesky_solve(triangle, unbalanced + misfit @ A)
-            d_room = sides * (A @ d_weights * compliance - misfit)
-            d_parts = aim - parts - stiffness * d_room
-            share = BOLDNESS / max(-(d_parts / parts).min(), -(d_room / room).min(), BOLDNESS)
+            pull = compliance * (residual if predicting else residual - aim[0] + aim[1])
+            d_weights = cholesky_solve(triangle, columns @ (forces + pull) - ridge * weights)
+            d_forces = pull - compliance * (d_weights @ columns)
+            share = _follow(parts, inverse_room, aim, d_forces, d_parts)
             if predicting:
-                progress = np.vdot(parts + share * d_parts, room + share * d_room) / gap
-                aim = (progress**3 * gap / parts.size - share * d_parts * d_room) / room
+                _correct_aim(parts, room, inverse_room, d_parts, d_forces, share, gap, aim)
         weights += share * d_weights
-        parts += share * d_parts
-        room += share * d_room
+        _advance(parts, room, d_parts, d_forces, share)
         imbalance *= 1 - share
 
     # Of each part and its room, one has all but vanished.
     off_kink = parts * np.minimum(high - low, np.abs(forces).max() + negligible) > room
     forces = np.where(off_kink[0], high, np.where(off_kink[1], low, forces))
     return Balance(weights, forces, ~off_kink.any(axis=0), iteration, converged)
+
+
+def _weighted_gram(columns: Floats, row_weights: Floats) -> Floats:
+    width = len(columns)
+    height = max(CELLS_PER_BLOCK // max(width, 1), 4 * width)
+
+    def over_rows(first: int, last: int) -> Floats:
+        total = np.zeros((width, width))
+        for start in range(first, last, height):
+            rows = slice(start, min(start + height, last))
+            block = columns[:, rows] * np.sqrt(row_weights[rows])
+            total += block @ block.T
+        return total
+
+    return np.add.reduce(in_slices(over_rows, columns.shape[1], columns.size * (1 + width / 25)))
+
+
+@simd_kernel
+def _measure(
+    parts: Floats,
+    room: Floats,
+    low: Floats,
+    high: Floats,
+    forces: Floats,
+    inverse_room: Floats,
+    compliance: Floats,
+) -> tuple[float, float]:
+    """The gap and the loss. Fills in the forces, and how readily each yields to a change of its residual."""
+    gap = loss = 0.0
+    for i in range(len(forces)):
+        gap += parts[0, i] * room[0, i] + parts[1, i] * room[1, i]
+        # Outliers must not loosen the tolerance for everything else, so the loss is capped.
+        loss += high[i] * min(parts[0, i], 1.0) - low[i] * min(parts[1, i], 1.0)
+        from_high, from_low = high[i] - room[0, i], low[i] + room[1, i]
+        forces[i] = from_high if room[0, i] < room[1, i] else from_low
+    for side in range(2):
+        for i in range(len(forces)):
+            inverse_room[side, i] = 1 / room[side, i]
+    for i in range(len(forces)):
+        compliance[i] = 1 / (parts[0, i] * inverse_room[0, i] + parts[1, i] * inverse_room[1, i])
+    return gap, loss
+
+
+@simd_kernel
+def _follow(parts: Floats, inverse_room: Floats, aim: Floats, d_forces: Floats, d_parts: Floats) -> float:
+    """Fill in how the parts change with the forces. Returns the share of the step that keeps all positive."""
+    shrinkage = np.empty(len(d_forces))
+    worst = np.float64(BOLDNESS).view(np.int64)
+    for side in range(2):
+        for i in range(len(d_forces)):
+            room_lost = (1 - 2 * side) * d_forces[i] * inverse_room[side, i]
+            change = aim[side, i] - parts[side, i] * (1 - room_lost)
+            d_parts[side, i], shrinkage[i] = change, max(room_lost, -change / parts[side, i])
+        # Positive floats sort as their bits do, and the largest of whole numbers is found much faster.
+        bits = shrinkage.view(np.int64)
+        for i in range(len(bits)):
+            worst = max(worst, bits[i])
+    return BOLDNESS / float(np.int64(worst).view(np.float64))
+
+
+@simd_kernel
+def _correct_aim(
+    parts: Floats,
+    room: Floats,
+    inverse_room: Floats,
+    d_parts: Floats,
+    d_forces: Floats,
+    share: float,
+    gap: float,
+    aim: Floats,
+) -> None:
+    """Aim the products lower the further the trial step got, and allow for its second-order error."""
+    reached = 0.0
+    for side in range(2):
+        for i in range(len(d_forces)):
+            d_room = (2 * side - 1) * d_forces[i]
+            reached += (parts[side, i] + share * d_parts[side, i]) * (room[side, i] + share * d_room)
+    product = (reached / gap) ** 3 * gap / parts.size
+    for side in range(2):
+        for i in range(len(d_forces)):
+            d_room = (2 * side - 1) * d_forces[i]
+            aim[side, i] = (product - share * d_parts[side, i] * d_room) * inverse_room[side, i]
+
+
+@simd_kernel
+def _advance(parts: Floats, room: Floats, d_parts: Floats, d_forces: Floats, share: float) -> None:
+    for side in range(2):
+        for i in range(len(d_forces)):
+            parts[side, i] += share * d_parts[side, i]
+            room[side, i] += share * (2 * side - 1) * d_forces[i]

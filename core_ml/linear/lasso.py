@@ -7,7 +7,7 @@ from numpy.typing import ArrayLike
 from scipy.linalg import lapack
 from sklearn.base import MultiOutputMixin
 
-from core_ml.compiled import simd_kernel
+from core_ml.compiled import one_blas_thread, simd_kernel
 from core_ml.linear.base import FINITE, Plane, PlaneRegressor, warn_not_unique, warn_unfinished
 from core_ml.linear.centred import Centred
 from core_ml.linear.factor import EPSILON, accurate_cholesky, factorise
@@ -22,9 +22,11 @@ from core_ml.validation import (
     sample_weights,
 )
 
-SWEEPS_PER_ROUND = 20
+SWEEPS_PER_ROUND = 40
 # With this many rows per column, it pays to compress the table before sweeping over it.
-TALL = 8
+TALL = 4
+# A column whose pull is this share of the penalty could take on weight for free.
+TIED = 1 - 1e-7
 
 
 class Lasso(MultiOutputMixin, PlaneRegressor):
@@ -43,10 +45,11 @@ class Lasso(MultiOutputMixin, PlaneRegressor):
         self.max_iter = max_iter
         self.tol = tol
 
+    @one_blas_thread()
     def fit(self, X: ArrayLike, y: ArrayLike, sample_weight: ArrayLike | None = None) -> Self:
         alpha = check_number("alpha", self.alpha, most=FINITE)
         max_iter, tol = check_count("max_iter", self.max_iter), check_number("tol", self.tol)
-        X = fit_features(self, X)  # scan
+        X = fit_features(self, X, check_finite=False)
         y = real_targets(y, len(X), multi_output=True)
         table = Centred(X, sample_weights(sample_weight, len(X)), self.fit_intercept)
         plane, self.n_iter_ = fit_lasso(table, centred_targets(table, y), alpha, max_iter, tol)
@@ -58,7 +61,7 @@ def fit_lasso(table: Centred, targets: Centred, alpha: float, max_iter: int, tol
     """The lasso's plane, and the most rounds that any target took."""
     if alpha == 0:
         return fit_ridge(table, targets, 0.0), 1
-    columns, goals = _shortened(table, targets.rows())
+    columns, goals, independent = _shortened(table, targets.rows())
     penalties = np.full(table.n_columns, alpha * table.total_weight)
     weights = np.zeros((len(goals), table.n_columns))
     most_rounds = 0
@@ -67,9 +70,9 @@ def fit_lasso(table: Centred, targets: Centred, alpha: float, max_iter: int, tol
         most_rounds = max(most_rounds, rounds)
         if not converged:
             warn_unfinished(rounds)
-        tied = np.abs(columns @ (goal - row @ columns)) >= penalties * (1 - 1e-7)
-        in_use = np.ascontiguousarray(columns[tied | (row != 0)].T)
-        warn_if_interchangeable(Centred(in_use, np.ones(len(in_use)), fit_intercept=False))
+        elif not independent:
+            tied = np.abs(columns @ (goal - row @ columns)) >= penalties * TIED
+            warn_if_interchangeable(table.part(slice(None), tied | (row != 0)))
     return Plane.over(table, weights.T, targets.centre), most_rounds
 
 
@@ -79,18 +82,17 @@ def warn_if_interchangeable(in_use: Centred) -> None:
         warn_not_unique("some of the columns in use are collinear, so weight can move among them at no cost")
 
 
-def _shortened(table: Centred, targets: Floats) -> tuple[Floats, Floats]:
-    """The columns and the targets, each as a row, of a short table with the same best weights."""
+def _shortened(table: Centred, targets: Floats) -> tuple[Floats, Floats, bool]:
+    """The columns and the targets, each as a row, of a short table with the same best weights.
+
+    Also says whether the columns are known to be independent.
+    """
     if table.n_rows < TALL * table.n_columns:
-        whole = np.empty((table.n_columns + targets.shape[1], table.n_rows))
-        first = 0
-        for block in table.blocks(targets, table.row_weights):
-            whole[:, first : first + len(block)] = block.T
-            first += len(block)
-        return whole[: table.n_columns], whole[table.n_columns :]
+        whole = np.ascontiguousarray(table.written(targets, table.row_weights).T)
+        return whole[: table.n_columns], whole[table.n_columns :], False
     factor = factorise(table, 0.0, targets)
     columns = factor.triangle.T if factor.basis is None else factor.basis @ factor.triangle.T
-    return np.ascontiguousarray(columns), np.ascontiguousarray(factor.projected.T)
+    return np.ascontiguousarray(columns), np.ascontiguousarray(factor.projected.T), factor.basis is None
 
 
 def descend(
@@ -105,13 +107,10 @@ def descend(
     for rounds in range(1, max_rounds + 1):
         residual = goal - weights @ columns
         small = tol * np.linalg.norm(goal) + 8 * EPSILON * (norms @ np.abs(weights))
-        if _sweep(columns, norms, penalties, weights, residual, everything) <= small:
+        if _sweep(columns, norms, penalties, weights, residual, everything, 1, small):
             return rounds, True
         support = np.flatnonzero(weights)
-        for _ in range(SWEEPS_PER_ROUND):
-            if _sweep(columns, norms, penalties, weights, residual, support) <= small:
-                break
-        else:
+        if not _sweep(columns, norms, penalties, weights, residual, support, SWEEPS_PER_ROUND, small):
             if len(support := np.flatnonzero(weights)):
                 weights[support] = _solve_support(
                     columns[support], residual, penalties[support], weights[support]
@@ -121,23 +120,33 @@ def descend(
 
 @simd_kernel
 def _sweep(
-    columns: Floats, norms: Floats, penalties: Floats, weights: Floats, residual: Floats, chosen: Indices
-) -> float:
-    """Give each chosen weight in turn its best value. Returns the furthest that one moved the fit."""
-    furthest = 0.0
-    for j in chosen:
-        pull = weights[j] * norms[j] ** 2
-        for i in range(len(residual)):
-            pull += columns[j, i] * residual[i]
-        # Soft thresholding: the penalty cancels the pull, up to its own size.
-        best = np.sign(pull) * max(abs(pull) - penalties[j], 0.0) / norms[j] ** 2
-        change = best - weights[j]
-        if change != 0:
+    columns: Floats,
+    norms: Floats,
+    penalties: Floats,
+    weights: Floats,
+    residual: Floats,
+    chosen: Indices,
+    max_sweeps: int,
+    small: float,
+) -> bool:
+    """Give each chosen weight in turn its best value. Returns whether their moves became ``small``."""
+    for _ in range(max_sweeps):
+        furthest = 0.0
+        for j in chosen:
+            pull = weights[j] * norms[j] ** 2
             for i in range(len(residual)):
-                residual[i] -= change * columns[j, i]
-            weights[j] = best
-            furthest = max(furthest, abs(change) * norms[j])
-    return furthest
+                pull += columns[j, i] * residual[i]
+            # Soft thresholding: the penalty cancels the pull, up to its own size.
+            best = np.sign(pull) * max(abs(pull) - penalties[j], 0.0) / norms[j] ** 2
+            change = best - weights[j]
+            if change != 0:
+                for i in range(len(residual)):
+                    residual[i] -= change * columns[j, i]
+                weights[j] = best
+                furthest = max(furthest, abs(change) * norms[j])
+        if furthest <= small:
+            return True
+    return False
 
 
 def _solve_support(columns: Floats, residual: Floats, penalties: Floats, start: Floats) -> Floats:

@@ -6,6 +6,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 from sklearn.base import MultiOutputMixin
 
+from core_ml.compiled import one_blas_thread
 from core_ml.linear.base import (
     FINITE,
     Plane,
@@ -29,8 +30,7 @@ def fit_ridge(table: Centred, targets: Centred, alpha: float) -> Plane:
     """The plane that minimises ``Σ weight · (y - score)² + alpha · |w|²``."""
     if alpha > 0 and table.n_rows < table.n_columns:
         # With fewer rows than columns, w = Xᵀ (XXᵀ + αI)⁻¹ y is the same and needs a smaller matrix.
-        (block,) = table.blocks(targets.rows(), table.row_weights)
-        X, y = np.hsplit(block, [table.n_columns])
+        X, y = np.hsplit(table.written(targets.rows(), table.row_weights), [table.n_columns])
         if (triangle := accurate_cholesky(X @ X.T, alpha)) is not None:
             return Plane.over(table, X.T @ cholesky_solve(triangle, y), targets.centre)
     factor = factorise(table, alpha, targets.rows())
@@ -56,8 +56,9 @@ class LinearRegression(MultiOutputMixin, PlaneRegressor):
     def __init__(self, *, fit_intercept: bool = True) -> None:
         self.fit_intercept = fit_intercept
 
+    @one_blas_thread()
     def fit(self, X: ArrayLike, y: ArrayLike, sample_weight: ArrayLike | None = None) -> Self:
-        X = fit_features(self, X)  # scan
+        X = fit_features(self, X, check_finite=False)
         y = real_targets(y, len(X), multi_output=True)
         table = Centred(X, sample_weights(sample_weight, len(X)), self.fit_intercept)
         targets = centred_targets(table, y)
@@ -103,9 +104,10 @@ class Ridge(MultiOutputMixin, PlaneRegressor):
         self.alpha = alpha
         self.fit_intercept = fit_intercept
 
+    @one_blas_thread()
     def fit(self, X: ArrayLike, y: ArrayLike, sample_weight: ArrayLike | None = None) -> Self:
         alpha = check_number("alpha", self.alpha, most=FINITE)
-        X = fit_features(self, X)  # scan
+        X = fit_features(self, X, check_finite=False)
         y = real_targets(y, len(X), multi_output=True)
         table = Centred(X, sample_weights(sample_weight, len(X)), self.fit_intercept)
         self._keep(fit_ridge(table, centred_targets(table, y), alpha), flat=y.ndim == 1)
@@ -122,9 +124,10 @@ class LeastSquaresClassifier(PlaneClassifier):
         self.alpha = alpha
         self.fit_intercept = fit_intercept
 
+    @one_blas_thread()
     def fit(self, X: ArrayLike, y: ArrayLike, sample_weight: ArrayLike | None = None) -> Self:
         alpha = check_number("alpha", self.alpha, most=FINITE)
-        X = fit_features(self, X)  # scan
+        X = fit_features(self, X, check_finite=False)
         self.classes_, codes, row_weights = weighted_classes(y, len(X), sample_weight)
         table = Centred(X, row_weights, self.fit_intercept)
         self._keep(fit_ridge(table, centred_targets(table, signs(codes, len(self.classes_))), alpha))

@@ -1,93 +1,106 @@
 """The mean log loss of logistic regression, with its first and second derivatives.
 
 The parameters are a matrix with a row per score: a weight for each centred column, then the intercept.
+Second derivatives are those at the last point evaluated, estimated from every ``stride``-th row.
 """
+
+from abc import ABC, abstractmethod
+from itertools import pairwise
 
 import numpy as np
 
-from core_ml.compiled import in_slices, simd_kernel
-from core_ml.linear.centred import Centred
+from core_ml.compiled import in_slices, inner_kernel, simd_kernel
+from core_ml.linear.centred import CELLS_PER_BLOCK, Centred
 from core_ml.linear.exponential import exp_negative, log_one_plus
 from core_ml.validation import Floats, Indices
 
-ROWS_PER_BLOCK = 64
+# What an exponential and a logarithm cost, in multiplications.
+COST_OF_A_SCORE = 15
 
 
-class SigmoidLoss:
-    """Two classes: the one score is the log-odds of class 1, and a row costs ``log(1 + exp(-margin))``."""
+class LogLoss(ABC):
+    """What the two forms share. ``curvatures`` holds each row's share of ``p (1 - p)``."""
 
-    n_scores = 1
-
-    def __init__(self, table: Centred, codes: Indices) -> None:
-        self.table, self.codes = table, codes
+    def __init__(self, table: Centred, codes: Indices, n_scores: int) -> None:
+        self.table, self.codes, self.n_scores = table, codes, n_scores
         self.shares = table.row_weights / table.total_weight
         self.curvatures = np.empty(table.n_rows)
 
-    def evaluate(self, parameters: Floats) -> tuple[float, Floats]:
-        """The loss and its gradient, ``Xᵀ(p - y)``."""
-        table, weights = self.table, parameters[0, :-1]
-        level = parameters[0, -1] - table.remainder @ weights
-
-        def over_rows(first: int, last: int) -> Floats:
-            rows = slice(first, last)
-            return _sigmoid_sums(
-                table.X[rows],
-                table.centre,
-                weights,
-                level,
-                self.codes[rows],
-                self.shares[rows],
-                self.curvatures[rows],
-            )
-
-        sums = np.add.reduce(in_slices(over_rows, table.n_rows, table.n_rows * (table.n_columns + 15)))
-        sums[:-2] -= table.remainder * sums[-2]
-        return sums[-1], sums[None, :-1]
-
-    def hessian(self, free: np.ndarray) -> Floats:
-        """``Xᵀ diag(p (1 - p)) X`` at the last point evaluated, for the parameters marked ``free``."""
-        ones = np.ones((self.table.n_rows, int(free[0, -1])))
-        return self.table.select(free[0, :-1]).gram(ones, self.curvatures)
-
-
-class SoftmaxLoss:
-    """More classes: each has a score, its probability is ``exp(score) / Σ exp(scores)``, and costs ``-log p``."""
-
-    def __init__(self, table: Centred, codes: Indices, n_classes: int) -> None:
-        self.table, self.codes, self.n_scores = table, codes, n_classes
-        self.shares = table.row_weights / table.total_weight
-        ones = np.ones(table.n_rows)
-        self.blocks = [block.copy() for block in table.blocks(ones[:, None], ones)]
-        self.probabilities: list[Floats] = []
-
+    @abstractmethod
     def evaluate(self, parameters: Floats) -> tuple[float, Floats]:
         """The loss and its gradient, ``(p - y)ᵀX``."""
-        loss, gradient, first = 0.0, np.zeros_like(parameters), 0
-        self.probabilities = []
-        for block in self.blocks:
-            rows = slice(first, first := first + len(block))
-            scores = parameters @ block.T
-            errors = np.empty_like(scores)
-            loss += _softmax_loss(scores, self.codes[rows], self.shares[rows], errors)
-            gradient += errors @ block
-            self.probabilities.append(scores)
-        return loss, gradient
 
-    def hessian(self, free: np.ndarray) -> Floats:
-        """At the last point evaluated, for the ``free`` parameters: classes k and l meet in ``pₖ (δₖₗ - pₗ) xxᵀ``."""
+    @abstractmethod
+    def hessian(self, free: np.ndarray, stride: int) -> Floats:
+        """The second derivatives in the parameters marked ``free``."""
+
+    def hessian_of_one_score(self, free: np.ndarray, stride: int) -> Floats:
+        """``Xᵀ diag(p (1 - p)) X`` for the ``free`` columns; with several scores, the average over them."""
+        table = self.table.part(slice(None, None, stride), free[:-1])
+        return table.gram(np.ones((table.n_rows, int(free[-1]))), stride * self.curvatures[::stride])
+
+
+class SigmoidLoss(LogLoss):
+    """Two classes: the one score is the log-odds of class 1, and a row costs ``log(1 + exp(-margin))``."""
+
+    def evaluate(self, parameters: Floats) -> tuple[float, Floats]:
+        table = self.table
+
+        def over_rows(first: int, last: int) -> Floats:
+            X, codes, shares, curvatures = (
+                array[first:last] for array in (table.X, self.codes, self.shares, self.curvatures)
+            )
+            return _sigmoid_sums(X, table.centre, table.remainder, parameters[0], codes, shares, curvatures)
+
+        first, *rest = in_slices(over_rows, table.n_rows, table.n_rows * (table.n_columns + COST_OF_A_SCORE))
+        sums = sum(rest, first)
+        return sums[-1], sums[None, :-1]
+
+    def hessian(self, free: np.ndarray, stride: int) -> Floats:
+        return self.hessian_of_one_score(free[0], stride)
+
+
+class SoftmaxLoss(LogLoss):
+    """More classes: each has a score, ``p = exp(score) / Σ exp(scores)``, and a row costs ``-log p``."""
+
+    def __init__(self, table: Centred, codes: Indices, n_scores: int) -> None:
+        super().__init__(table, codes, n_scores)
+        self.design = table.design()
+        self.probabilities = np.empty((n_scores, table.n_rows))
+
+    def evaluate(self, parameters: Floats) -> tuple[float, Floats]:
+        height = max(64, CELLS_PER_BLOCK // max(parameters.shape))
+
+        def over_rows(first: int, last: int) -> tuple[float, Floats]:
+            loss, gradient = 0.0, np.zeros_like(parameters)
+            for start in range(first, last, height):
+                rows = slice(start, min(start + height, last))
+                scores = parameters @ self.design[rows].T
+                loss += _softmax_loss(
+                    scores, start, self.codes, self.shares, self.probabilities, self.curvatures
+                )
+                gradient += scores @ self.design[rows]
+            return loss, gradient
+
+        work = len(self.design) * self.n_scores * (parameters.shape[1] / 2 + COST_OF_A_SCORE)
+        losses, gradients = zip(*in_slices(over_rows, len(self.design), work), strict=True)
+        return sum(losses), sum(gradients[1:], gradients[0])
+
+    def hessian(self, free: np.ndarray, stride: int) -> Floats:
+        """Classes ``k`` and ``l`` meet in the block ``Σ pₖ (δₖₗ - pₗ) xxᵀ``."""
         classes, columns = np.nonzero(free)
-        hessian, first = np.zeros((len(classes), len(classes))), 0
-        own = [np.zeros((count, count)) for count in free.sum(axis=1)]
-        for block, p in zip(self.blocks, self.probabilities, strict=True):
-            rows = np.ascontiguousarray(block.T) * np.sqrt(self.shares[first : (first := first + len(block))])
-            scaled = rows[columns]
-            scaled *= p[classes]
-            hessian -= scaled @ scaled.T
-            for k, total in enumerate(own):
-                scaled = rows[free[k]] * np.sqrt(p[k] * (1 - p[k]))
-                total += scaled @ scaled.T
-        for k, total in enumerate(own):
-            hessian[np.ix_(classes == k, classes == k)] = total
+        ends = np.searchsorted(classes, np.arange(self.n_scores + 1))
+        height = stride * max(2 * len(classes), CELLS_PER_BLOCK // len(classes))
+        hessian = np.zeros((len(classes), len(classes)))
+        for start in range(0, len(self.design), height):
+            rows = slice(start, start + height, stride)
+            X, p = self.design[rows].T * np.sqrt(stride * self.shares[rows]), self.probabilities[:, rows]
+            scaled = X[columns] * p[classes]
+            block = -(scaled @ scaled.T)
+            for k, (first, last) in enumerate(pairwise(ends)):
+                scaled = X[free[k]] * np.sqrt(p[k] * (1 - p[k]))
+                block[first:last, first:last] = scaled @ scaled.T
+            hessian += block
         return hessian
 
 
@@ -95,64 +108,105 @@ class SoftmaxLoss:
 def _sigmoid_sums(
     X: Floats,
     centre: Floats,
-    weights: Floats,
-    level: float,
+    remainder: Floats,
+    parameters: Floats,
     codes: Indices,
     shares: Floats,
     curvatures: Floats,
 ) -> Floats:
-    """The gradient in the weights, then in the intercept, then the loss; ``X`` is read from memory once."""
+    """The gradient in the weights, then in the intercept, then the loss. ``X`` is read from memory once."""
     n_rows, n_columns = X.shape
-    sums = np.zeros(n_columns + 2)
-    block, errors = np.empty((ROWS_PER_BLOCK, n_columns)), np.empty(ROWS_PER_BLOCK)
-    loss = total_error = 0.0
-    for first in range(0, n_rows, ROWS_PER_BLOCK):
-        rows = slice(first, first + ROWS_PER_BLOCK)
-        raw, code, share, curvature = X[rows], codes[rows], shares[rows], curvatures[rows]
-        for i in range(len(raw)):
-            score = level
-            for j in range(n_columns):
-                block[i, j] = raw[i, j] - centre[j]
-                score += block[i, j] * weights[j]
-            errors[i] = score
-        for i in range(len(raw)):
-            sign = 1.0 if code[i] else -1.0
-            margin = sign * errors[i]
-            odds = exp_negative(-abs(margin))
-            likelier = 1 / (1 + odds)
-            loss += share[i] * (log_one_plus(odds) + max(-margin, 0.0))
-            errors[i] = -sign * share[i] * (likelier if margin < 0 else odds * likelier)
-            curvature[i] = share[i] * odds * likelier * likelier
-            total_error += errors[i]
-        for i in range(len(raw)):
-            error = errors[i]
-            for j in range(n_columns):
-                sums[j] += error * block[i, j]
-    sums[n_columns], sums[n_columns + 1] = total_error, loss
+    level = parameters[n_columns]
+    for j in range(n_columns):
+        level -= remainder[j] * parameters[j]
+    height = min(max(CELLS_PER_BLOCK // 8 // max(n_columns, 1), 16), 256)
+    sums, block, scores = np.zeros(n_columns + 2), np.empty((height, n_columns)), np.empty(height)
+    for first in range(0, n_rows, height):
+        rows = slice(first, min(first + height, n_rows))
+        count = rows.stop - first
+        _centre_and_score(X[rows], centre, parameters, level, block, scores)
+        loss, total_error = _sigmoid_errors(scores[:count], codes[rows], shares[rows], curvatures[rows])
+        _add_rows(block[:count], scores, sums)
+        sums[n_columns] += total_error
+        sums[n_columns + 1] += loss
+    for j in range(n_columns):
+        sums[j] -= remainder[j] * sums[n_columns]
     return sums
 
 
+@inner_kernel
+def _centre_and_score(
+    X: Floats, centre: Floats, weights: Floats, level: float, block: Floats, scores: Floats
+) -> None:
+    for i in range(len(X)):
+        score = level
+        for j in range(X.shape[1]):
+            value = X[i, j] - centre[j]
+            block[i, j] = value
+            score += value * weights[j]
+        scores[i] = score
+
+
+@inner_kernel
+def _sigmoid_errors(
+    scores: Floats, codes: Indices, shares: Floats, curvatures: Floats
+) -> tuple[float, float]:
+    """Replace each score by its row's share of ``p - y``. Returns the loss, and the sum of those."""
+    for i in range(len(scores)):
+        curvatures[i] = exp_negative(-abs(scores[i]))
+    loss = total_error = 0.0
+    for i in range(len(scores)):
+        sign, odds = 2.0 * np.int32(codes[i]) - 1.0, curvatures[i]
+        margin, likelier = sign * scores[i], 1 / (1 + odds)
+        error = -sign * shares[i] * likelier * (1.0 if margin < 0 else odds)
+        loss += shares[i] * (log_one_plus(odds) + max(-margin, 0.0))
+        total_error += error
+        scores[i], curvatures[i] = error, shares[i] * odds * likelier * likelier
+    return loss, total_error
+
+
+@inner_kernel
+def _add_rows(rows: Floats, factors: Floats, total: Floats) -> None:
+    """``total += factors @ rows``, four rows at a time."""
+    whole = len(rows) - len(rows) % 4
+    for i in range(0, whole, 4):
+        a, b, c, d = factors[i], factors[i + 1], factors[i + 2], factors[i + 3]
+        for j in range(rows.shape[1]):
+            total[j] += a * rows[i, j] + b * rows[i + 1, j] + c * rows[i + 2, j] + d * rows[i + 3, j]
+    for i in range(whole, len(rows)):
+        for j in range(rows.shape[1]):
+            total[j] += factors[i] * rows[i, j]
+
+
 @simd_kernel
-def _softmax_loss(scores: Floats, codes: Indices, shares: Floats, errors: Floats) -> float:
-    """The loss of ``scores``, a row per class. Turns them into probabilities, and sets ``errors`` to ``p - y``."""
+def _softmax_loss(
+    scores: Floats, first: int, codes: Indices, shares: Floats, probabilities: Floats, curvatures: Floats
+) -> float:
+    """The loss of the rows from ``first`` on. Replaces ``scores``, a row per class, by shares of ``p - y``."""
     n_classes, n_rows = scores.shape
+    rows = slice(first, first + n_rows)
+    code, share, curvature = codes[rows], shares[rows], curvatures[rows]
     top, total = scores[0].copy(), np.zeros(n_rows)
     for k in range(1, n_classes):
         for i in range(n_rows):
             top[i] = max(top[i], scores[k, i])
     loss = 0.0
     for i in range(n_rows):
-        loss += shares[i] * (top[i] - scores[codes[i], i])
+        loss += share[i] * (top[i] - scores[code[i], i])
     for k in range(n_classes):
         for i in range(n_rows):
             scores[k, i] = exp_negative(scores[k, i] - top[i])
             total[i] += scores[k, i]
     for i in range(n_rows):
-        loss += shares[i] * np.log(total[i])
+        loss += share[i] * np.log(total[i])
+        total[i], curvature[i] = 1 / total[i], 0.0
     for k in range(n_classes):
+        p = probabilities[k][rows]
         for i in range(n_rows):
-            scores[k, i] /= total[i]
-            errors[k, i] = shares[i] * (scores[k, i] - (1.0 if codes[i] == k else 0.0))
+            p[i] = scores[k, i] * total[i]
+            curvature[i] += share[i] * p[i] * (1 - p[i]) * (1 / (n_classes - 1))
+        for i in range(n_rows):
+            scores[k, i] = share[i] * (p[i] - (1.0 if code[i] == k else 0.0))
     return loss
 
 

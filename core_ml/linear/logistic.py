@@ -8,6 +8,7 @@ from numpy.typing import ArrayLike
 from scipy.special import log_expit, log_softmax
 from sklearn.exceptions import ConvergenceWarning
 
+from core_ml.compiled import one_blas_thread
 from core_ml.linear.base import (
     POSITIVE,
     Plane,
@@ -18,9 +19,10 @@ from core_ml.linear.base import (
 )
 from core_ml.linear.centred import Centred
 from core_ml.linear.factor import Coordinates, untangle
-from core_ml.linear.lasso import warn_if_interchangeable
+from core_ml.linear.lasso import TIED, warn_if_interchangeable
 from core_ml.linear.likelihood import SigmoidLoss, SoftmaxLoss, probabilities
-from core_ml.linear.newton import Objective, minimise_smooth, minimise_sparse
+from core_ml.linear.newton import minimise_smooth, minimise_sparse
+from core_ml.linear.objective import Objective
 from core_ml.validation import Floats, Indices, check_count, check_number, fit_features
 
 
@@ -45,7 +47,7 @@ class LogisticRegression(PlaneClassifier):
         fit_intercept: bool = True,
         class_weight: dict | str | None = None,
         max_iter: int = 1000,
-        tol: float = 1e-8,
+        tol: float = 1e-6,
     ) -> None:
         self.C = C
         self.l1_ratio = l1_ratio
@@ -54,10 +56,11 @@ class LogisticRegression(PlaneClassifier):
         self.max_iter = max_iter
         self.tol = tol
 
+    @one_blas_thread()
     def fit(self, X: ArrayLike, y: ArrayLike, sample_weight: ArrayLike | None = None) -> Self:
         C, l1_ratio = check_number("C", self.C, POSITIVE), check_number("l1_ratio", self.l1_ratio, most=1)
         max_iter, tol = check_count("max_iter", self.max_iter), check_number("tol", self.tol)
-        X = fit_features(self, X)  # scan
+        X = fit_features(self, X, check_finite=False)
         self.classes_, codes, row_weights = weighted_classes(y, len(X), sample_weight, self.class_weight)
         table = Centred(X, row_weights, self.fit_intercept)
         strength = 1 / (C * table.total_weight)
@@ -86,14 +89,14 @@ def fit_logistic(
     coordinates = Coordinates(table, np.full(table.n_columns, ridge)) if lasso else untangle(table, ridge)
     columns = coordinates.table
     counts = np.bincount(codes, table.row_weights)
-    loss = SigmoidLoss(columns, codes) if len(counts) == 2 else SoftmaxLoss(columns, codes, len(counts))
+    loss = SigmoidLoss(columns, codes, 1) if len(counts) == 2 else SoftmaxLoss(columns, codes, len(counts))
 
     start = np.zeros((loss.n_scores, columns.n_columns + 1))
     if table.fit_intercept:
         logs = np.log(counts)
         start[:, -1] = logs[1] - logs[0] if len(counts) == 2 else logs - logs.mean()
     minimise = minimise_sparse if lasso else minimise_smooth
-    minimum = minimise(Objective(loss, coordinates.ridge, lasso), start, max_iter, tol)
+    minimum = minimise(Objective(loss, coordinates.ridge, lasso, tol), start, max_iter)
     weights, levels = minimum.parameters[:, :-1], minimum.parameters[:, -1]
 
     if not minimum.converged:
@@ -102,9 +105,9 @@ def fit_logistic(
         warn_collinear(columns.n_columns, table.n_columns)
         _warn_if_separable(columns, minimum.last_step)
     elif not ridge:
-        in_use = (weights != 0) | (np.abs(minimum.gradient[:, :-1]) >= lasso * (1 - 1e-7))
+        in_use = (weights != 0) | (np.abs(minimum.gradient[:, :-1]) >= lasso * TIED)
         for mask in in_use:
-            warn_if_interchangeable(table.select(mask))
+            warn_if_interchangeable(table.part(slice(None), mask))
     return Plane.over(table, coordinates.original(weights.T), levels), minimum.iterations
 
 

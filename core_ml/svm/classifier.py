@@ -9,6 +9,7 @@ from numpy.typing import ArrayLike
 from sklearn.base import BaseEstimator, ClassifierMixin
 from sklearn.exceptions import ConvergenceWarning
 
+from core_ml.compiled import one_blas_thread
 from core_ml.linear.base import FINITE, POSITIVE, Plane, warn_unfinished, weighted_classes, winners
 from core_ml.linear.centred import Centred
 from core_ml.linear.interior_point import fit_kinked
@@ -62,11 +63,12 @@ class SVC(ClassifierMixin, BaseEstimator):
         self.tol = tol
         self.max_iter = max_iter
 
+    @one_blas_thread()
     def fit(self, X: ArrayLike, y: ArrayLike, sample_weight: ArrayLike | None = None) -> Self:
         C = check_number("C", self.C, POSITIVE, FINITE)
         check_number("tol", self.tol, POSITIVE)
         check_count("max_iter", self.max_iter, least=-1)
-        X = fit_features(self, X)  # scan
+        X = fit_features(self, X, check_finite=False)
         self.classes_, codes, row_weights = weighted_classes(y, len(X), sample_weight, self.class_weight)
         table = Centred(X, row_weights)
         self._kernel = self._chosen_kernel(table)

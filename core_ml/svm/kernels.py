@@ -2,17 +2,18 @@
 
 import math
 from dataclasses import dataclass
+from itertools import product
 
 import numpy as np
 from scipy.spatial.distance import cdist
 from scipy.special import factorial
 from sklearn.preprocessing import PolynomialFeatures
 
-from core_ml.compiled import kernel, simd_kernel
+from core_ml.compiled import in_slices, kernel, simd_kernel
 from core_ml.linear.exponential import exp_negative
 from core_ml.validation import Floats
 
-BLOCK_SIDE = 512
+BLOCK_SIDE = 256
 MOST_POLYNOMIAL_FEATURES = 300
 # Beyond this value of gamma · |x|², expanding |a - b|² as |a|² - 2a·b + |b|² loses too many digits.
 LARGEST_EXPANSION = 1e6
@@ -29,7 +30,8 @@ class Kernel:
 
     def matrix(self, A: Floats, B: Floats) -> Floats:
         """The kernel between each row of ``A`` and each row of ``B``."""
-        products = A @ B.T
+        # Given one array twice, numpy fills in half the product and mirrors it, which is slower.
+        products = A @ (B.copy() if B is A else B).T
         if self.name == "poly":
             _raise_to_power(products, self.gamma, self.coef0, self.degree)
         elif self.name == "rbf" and not _gaussian(products, A, B, self.gamma):
@@ -41,11 +43,13 @@ class Kernel:
         if self.name == "linear":
             return A @ (B.T @ coefficients)
         total = np.zeros((len(A), *coefficients.shape[1:]))
-        for first_row in range(0, len(A), BLOCK_SIDE):
-            rows = slice(first_row, first_row + BLOCK_SIDE)
-            for first_column in range(0, len(B), BLOCK_SIDE):
-                columns = slice(first_column, first_column + BLOCK_SIDE)
+
+        def over_rows(first: int, last: int) -> None:
+            for top, left in product(range(first, last, BLOCK_SIDE), range(0, len(B), 2 * BLOCK_SIDE)):
+                rows, columns = slice(top, min(top + BLOCK_SIDE, last)), slice(left, left + 2 * BLOCK_SIDE)
                 total[rows] += self.matrix(A[rows], B[columns]) @ coefficients[columns]
+
+        in_slices(over_rows, len(A), len(A) * len(B) * (2 + A.shape[1] / 20))
         return total
 
     def has_few_features(self, n_columns: int) -> bool:

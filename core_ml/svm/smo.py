@@ -70,9 +70,10 @@ def solve_dual(X: Floats, y: Floats, costs: Floats, similarity: Kernel, max_step
 
 def _working_set(rising: Floats, falling: Floats, n_support: int) -> Indices:
     """The rows on the margin, and those that most want their weight raised or lowered."""
-    half = min(max(FEWEST_NEWCOMERS, n_support), MOST_NEWCOMERS) // 2
-    if 3 * half >= len(rising):
+    if len(rising) <= min(max(MOST_NEWCOMERS, 16 * n_support), MOST_KEPT):
+        # Few rows, or many of them matter: one whole kernel matrix is cheaper than its parts over and over.
         return np.arange(len(rising))
+    half = min(max(FEWEST_NEWCOMERS, n_support), MOST_NEWCOMERS) // 2
     chosen = rising == falling
     if len(kept := np.flatnonzero(chosen)) > MOST_KEPT:
         calm = np.abs(rising[kept] - np.median(rising[kept]))

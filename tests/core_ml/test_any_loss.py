@@ -79,7 +79,7 @@ def test_kinked_losses_match_a_linear_program(seed, shape, loss, alpha, orders, 
     units = np.logspace(-orders, orders, shape[1])
     model = LinearClassifier(loss, "l1", alpha=alpha).fit((X + 100) * units, y)
     expected = linear_program(X, y, loss, np.minimum(alpha / units, 100))
-    assert objective(model, (X + 100) * units, y) == pytest.approx(expected, abs=2e-7)
+    assert objective(model, (X + 100) * units, y) <= expected + 1e-8
 
 
 def test_absolute_loss_is_median_regression():

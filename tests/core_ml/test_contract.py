@@ -7,6 +7,7 @@ from sklearn.datasets import load_iris
 from sklearn.model_selection import GridSearchCV
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
+from sklearn.utils import get_tags
 from sklearn.utils.estimator_checks import check_dataframe_column_names_consistency, check_estimator
 
 import core_ml
@@ -75,6 +76,8 @@ def test_a_data_frame_gives_the_same_as_its_array(name):
 def test_is_tuned_inside_a_pipeline(name):
     estimator = make(name)
     frame, y = flowers(estimator)
+    if get_tags(estimator).input_tags.allow_nan:
+        frame = frame.mask(np.random.default_rng(0).random(frame.shape) < 0.2)
     judge = [] if hasattr(estimator, "predict") else [core_ml.LogisticRegression()]
     pipeline = make_pipeline(StandardScaler(), estimator, *judge)
     grid = {f"{name.lower()}__{parameter}": values for parameter, values in GRIDS[name].items()}

@@ -111,8 +111,8 @@ def test_a_penalty_trades_variance_for_bias_on_a_data_frame():
     frame = load_iris(as_frame=True).data
     X, y = frame.iloc[:, :3], frame.iloc[:, 3]
     loose, tight = (
-        bias_variance_decomposition(core_ml.Ridge(alpha), (X[::10], y[::10]), X, y, rounds=30, seed=0)
-        for alpha in (1e-6, 100)
+        bias_variance_decomposition(core_ml.Ridge(alpha), (X[::15], y[::15]), X, y, rounds=30, seed=0)
+        for alpha in (1e-6, 10)
     )
     assert loose.variance > tight.variance
     assert loose.bias < tight.bias

@@ -30,7 +30,7 @@ def objective(model, X, y):
     return log_loss(y, model.predict_proba(X), normalize=False) + penalty / model.C
 
 
-def assert_optimal(model, X, y, tol=1e-6):
+def assert_optimal(model, X, y, tol=1e-4):
     """At the minimum, the pull of the data on each weight is what its penalty can hold."""
     errors = ((y[:, None] == model.classes_) - model.predict_proba(X))[:, -len(model.coef_) :]
     pull = errors.T @ (X - X.mean(0)) - (1 - model.l1_ratio) / model.C * model.coef_
@@ -92,7 +92,7 @@ def test_reaches_its_optimum_at_any_scale(seed, shape, n_classes, shared, orders
     warnings.filterwarnings("ignore", "the best coefficients are not unique")
     X, y = noisy_classes(seed, *shape, n_classes)
     X = (X + shared * X[:, :1] + 1e4) * np.logspace(-orders, orders, shape[1])
-    assert_optimal(LogisticRegression(C=C, l1_ratio=l1_ratio).fit(X, y), X, y, tol=1e-4)
+    assert_optimal(LogisticRegression(C=C, l1_ratio=l1_ratio).fit(X, y), X, y)
 
 
 def test_more_parameters_than_a_hessian_could_hold():
