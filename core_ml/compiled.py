@@ -2,14 +2,15 @@
 
 import math
 from collections import deque
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import contextmanager
 from functools import cache
 from typing import Any, TypeVar
 
 import joblib
 import numba
-from threadpoolctl import ThreadpoolController
+from threadpoolctl import LibController, ThreadpoolController
 
 Function = TypeVar("Function", bound=Callable[..., Any])
 Result = TypeVar("Result")
@@ -34,6 +35,11 @@ def simd_kernel(function: Function) -> Function:
     return kernel(function, fastmath={"reassoc", "contract"})
 
 
+def inner_kernel(function: Function) -> Function:
+    """A ``simd_kernel`` that creates no array, so it can be spared the cost of counting references to them."""
+    return kernel(function, fastmath={"reassoc", "contract"}, _nrt=False, forceinline=True)
+
+
 def in_slices(task: Callable[[int, int], Result], n_items: int, work: float) -> list[Result]:
     """Call ``task(start, stop)`` on slices of ``range(n_items)``, on threads if ``work`` pays for them.
 
@@ -55,13 +61,28 @@ def in_slices(task: Callable[[int, int], Result], n_items: int, work: float) -> 
         finally:
             waiting.clear()
 
-    # Our threads fill the cores, so matrix products inside them must not start more.
-    with _blas().limit(limits=1), ThreadPoolExecutor(n_threads) as pool:
+    with one_blas_thread(), ThreadPoolExecutor(n_threads) as pool:
         helpers = [pool.submit(take_slices) for _ in range(n_threads - 1)]
         take_slices()
         for helper in helpers:
             helper.result()
     return [results[piece] for piece in range(n_slices)]
+
+
+@contextmanager
+def one_blas_thread() -> Iterator[None]:
+    """Keep matrix products on the thread that calls them, where theirs would only compete with ours.
+
+    Only a caller that lowered a limit restores it, so calls may nest and overlap.
+    """
+    lowered = [(blas, count) for blas in _blas_libraries() if (count := blas.get_num_threads()) > 1]
+    try:
+        for blas, _ in lowered:
+            blas.set_num_threads(1)
+        yield
+    finally:
+        for blas, count in lowered:
+            blas.set_num_threads(count)
 
 
 def _next_or_none(waiting: deque[int]) -> int | None:
@@ -75,5 +96,5 @@ _n_cores = cache(joblib.cpu_count)
 
 
 @cache
-def _blas() -> ThreadpoolController:
-    return ThreadpoolController().select(user_api="blas")
+def _blas_libraries() -> list[LibController]:
+    return ThreadpoolController().select(user_api="blas").lib_controllers

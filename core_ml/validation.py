@@ -20,22 +20,32 @@ Indices = NDArray[np.intp]
 
 
 def fit_features(
-    estimator: BaseEstimator, X: ArrayLike, *, min_rows: int = 1, allow_nan: bool = False
+    estimator: BaseEstimator,
+    X: ArrayLike,
+    *,
+    min_rows: int = 1,
+    allow_nan: bool = False,
+    check_finite: bool = True,
 ) -> Floats:
-    """The table to fit on. Records ``n_features_in_`` and, for a data frame, ``feature_names_in_``."""
+    """The table to fit on. Records ``n_features_in_`` and, for a data frame, ``feature_names_in_``.
+
+    ``check_finite=False`` saves a pass over the data, for a caller that goes on to ``check_squarable``.
+    """
     table: Any = X
-    if _is_clean(table, ndim=2) and len(table) >= min_rows:
+    if _is_clean(table, 2, check_finite) and len(table) >= min_rows:
         vars(estimator).pop("feature_names_in_", None)
         estimator.n_features_in_ = table.shape[1]
         return _for_kernels(table)
     return _validated(estimator, X, allow_nan, ensure_min_samples=min_rows)
 
 
-def predict_features(estimator: BaseEstimator, X: ArrayLike, *, allow_nan: bool = False) -> Floats:
+def predict_features(
+    estimator: BaseEstimator, X: ArrayLike, *, allow_nan: bool = False, check_finite: bool = True
+) -> Floats:
     """The table to predict or transform. The estimator must be fitted, and on the same columns."""
     table: Any = X
     if (
-        _is_clean(table, ndim=2)
+        _is_clean(table, 2, check_finite)
         and table.shape[1] == getattr(estimator, "n_features_in_", None)
         and not hasattr(estimator, "feature_names_in_")
     ):
@@ -59,7 +69,11 @@ def class_labels(y: ArrayLike | None, n_rows: int) -> tuple[NDArray[Any], Indice
         labels = column_or_1d(_required(y), warn=True)
         assert_all_finite(labels, input_name="y")
         check_classification_targets(labels)
-    classes = np.unique(_one_per_row(labels, n_rows, "y"))
+    _one_per_row(labels, n_rows, "y")
+    if labels.dtype == np.intp and labels.min() >= 0 and labels.max() <= n_rows:  # counting beats sorting
+        is_used = np.bincount(labels) > 0
+        return np.flatnonzero(is_used), (is_used.cumsum() - 1).take(labels)
+    classes = np.unique(labels)
     return classes, np.searchsorted(classes, labels)
 
 
@@ -80,13 +94,11 @@ def sample_weights(sample_weight: ArrayLike | None, n_rows: int) -> Floats:
 
 
 def check_squarable(name: str, values: Floats, *, allow_tiny: bool = False) -> None:
-    """Refuse numbers so large, or all so small, that their squares would leave the range of a float."""
-    sample = np.abs(values[:: len(values) // 16 + 1]).max()
+    """Refuse NaN, and numbers so large, or all so small, that their squares leave the range of a float."""
     flat = values.reshape(-1)
-    with np.errstate(over="ignore"):
-        plainly_fine = sample > 1e-100 and np.einsum("i,i", flat, flat) < 1e200
-    if plainly_fine:
+    if 1e-180 < np.einsum("i,i", flat, flat) < 1e200:
         return
+    assert_all_finite(values, input_name=name)
     largest = np.abs(values).max()
     if largest > 1e100 or (0 < largest < 1e-100 and not allow_tiny):
         raise ValueError(
@@ -116,7 +128,7 @@ def check_choice(name: str, value: Any, choices: tuple[str, ...]) -> str:
     return value
 
 
-def _is_clean(values: Any, ndim: int) -> bool:
+def _is_clean(values: Any, ndim: int, check_finite: bool = True) -> bool:
     """Whether ``values`` is a plain, non-empty array of finite numbers."""
     return (
         type(values) is np.ndarray
@@ -124,7 +136,7 @@ def _is_clean(values: Any, ndim: int) -> bool:
         and values.size > 0
         and values.dtype.kind in "biuf"
         and values.itemsize <= 8
-        and bool(np.isfinite(values).all())
+        and (not check_finite or bool(np.isfinite(values).all()))
     )
 
 

@@ -10,7 +10,7 @@ from sklearn.base import BaseEstimator, ClassNamePrefixFeaturesOutMixin, Cluster
 from sklearn.exceptions import ConvergenceWarning
 from sklearn.utils import check_array, check_random_state
 
-from core_ml.cluster.blocks import BlockedRows, nearest_centres
+from core_ml.cluster.assignment import UNASSIGNED, distances_to_centres, nearest_centres
 from core_ml.cluster.lloyd import lloyd
 from core_ml.cluster.seeding import sampled_centres, spread_centres
 from core_ml.validation import (
@@ -59,7 +59,7 @@ class KMeans(ClassNamePrefixFeaturesOutMixin, TransformerMixin, ClusterMixin, Ba
     def fit(self, X: ArrayLike, y: None = None, sample_weight: ArrayLike | None = None) -> Self:
         k = check_count("n_clusters", self.n_clusters)
         max_iter, tol = check_count("max_iter", self.max_iter), check_number("tol", self.tol)
-        X = fit_features(self, X)
+        X = fit_features(self, X, check_finite=False)
         weights = sample_weights(sample_weight, len(X))
         check_squarable("X", X)
         check_squarable("sample_weight", weights)
@@ -70,7 +70,7 @@ class KMeans(ClassNamePrefixFeaturesOutMixin, TransformerMixin, ClusterMixin, Ba
         runs = (lloyd(rows, weights, start, max_iter, tol) for start in self._starts(rows, weights, k))
         best = min(runs, key=lambda run: run.inertia)
         self.cluster_centers_, self.inertia_, self.n_iter_ = best.centres, best.inertia, best.n_iterations
-        self.labels_ = best.labels if rows is X else nearest_centres(X, best.centres)[0]
+        self.labels_ = best.labels if rows is X else nearest_centres(X, best.centres)
 
         if not best.converged:
             message = f"k-means was still moving after max_iter = {max_iter} steps; raise max_iter or tol"
@@ -82,29 +82,27 @@ class KMeans(ClassNamePrefixFeaturesOutMixin, TransformerMixin, ClusterMixin, Ba
 
     def predict(self, X: ArrayLike) -> Indices:
         """The index of each row's nearest centre."""
-        return self._nearest(X)[0]
+        X = predict_features(self, X, check_finite=False)
+        labels = nearest_centres(X, self.cluster_centers_)
+        if labels.min() == UNASSIGNED:
+            check_squarable("X", X)
+        return labels
 
     def score(self, X: ArrayLike, y: None = None, sample_weight: ArrayLike | None = None) -> float:
         """Minus the inertia of ``X``, so that more is better."""
-        squares = self._nearest(X)[1]
+        labels = self.predict(X)
+        squares = np.square(predict_features(self, X) - self.cluster_centers_[labels]).sum(axis=1)
         return -float(squares @ sample_weights(sample_weight, len(squares)))
 
     def transform(self, X: ArrayLike) -> Floats:
         """The distance from each row to each centre."""
-        X = predict_features(self, X)
+        X = predict_features(self, X, check_finite=False)
         check_squarable("X", X, allow_tiny=True)
-        squares = BlockedRows(X).squared_distances(self.cluster_centers_)
-        return np.sqrt(squares, out=squares)[:, : len(X)].T
+        return distances_to_centres(X, self.cluster_centers_)
 
     @property
     def _n_features_out(self) -> int:
         return len(self.cluster_centers_)
-
-    def _nearest(self, X: ArrayLike) -> tuple[Indices, Floats]:
-        X = predict_features(self, X)
-        labels, squares = nearest_centres(X, self.cluster_centers_)
-        check_squarable("the distances from X to the centres", np.sqrt([squares.max()]), allow_tiny=True)
-        return labels, squares
 
     def _starts(self, X: Floats, weights: Floats, k: int) -> Iterator[Floats]:
         n_runs = None if self.n_init == "auto" else check_count("n_init", self.n_init)

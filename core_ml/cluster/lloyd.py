@@ -10,12 +10,10 @@ from typing import NamedTuple
 
 import numpy as np
 
-from core_ml.cluster.blocks import distance_work, two_nearest
-from core_ml.compiled import in_slices, kernel, simd_kernel
+from core_ml.cluster.assignment import ROUNDING, UNASSIGNED, assign, assignment_work
+from core_ml.compiled import in_slices, inner_kernel, kernel
+from core_ml.neighbors.screen import Screen
 from core_ml.validation import Floats, Indices
-
-ROUNDING = 1e-12  # a generous bound on the relative error of a distance
-UNASSIGNED = -1
 
 
 class Clustering(NamedTuple):
@@ -53,6 +51,7 @@ class _Clusters:
 
     def __init__(self, X: Floats, weights: Floats, centres: Floats) -> None:
         self.X, self.weights, self.centres = X, weights, centres
+        self.screen = Screen.around(X)
         self.labels = np.full(len(X), UNASSIGNED, np.intp)
         self.margins = np.zeros(len(X))
         self.margin_losses = np.zeros(len(centres))
@@ -82,12 +81,12 @@ class _Clusters:
 
         def assign_slice(start: int, stop: int) -> tuple[int, int, Floats, Floats]:
             rows = _rows_in_doubt(self.labels, self.margins, self.margin_losses, start, stop)
-            labels, nearest, second = np.empty_like(rows), np.empty(len(rows)), np.empty(len(rows))
-            two_nearest(self.X, rows, self.centres, labels, nearest, second)
-            _renew_margins(self.margins, rows, nearest, second)
+            labels, margins = np.empty_like(rows), np.empty(len(rows))
+            assign(self.X, rows, self.centres, self.screen, labels, margins)
+            self.margins[rows] = margins
             return len(rows), *_transfer(self.X, self.weights, self.centres, self.labels, rows, labels)
 
-        work = 8 * len(self.X) + distance_work(self.n_measured, self.centres)
+        work = 8 * len(self.X) + assignment_work(self.n_measured, self.centres)
         n_measured, n_changed, masses, pulls = zip(*in_slices(assign_slice, len(self.X), work), strict=True)
         self.n_measured = sum(n_measured)
         self.masses, self.pulls = sum(masses, self.masses), sum(pulls, self.pulls)
@@ -125,17 +124,12 @@ def _margin_losses(steps: Floats, losses: Floats) -> float:
 @kernel
 def _rows_in_doubt(labels: Indices, margins: Floats, losses: Floats, start: int, stop: int) -> Indices:
     rows, n_rows = np.empty(stop - start, np.intp), 0
-    for row in range(np.uintp(start), np.uintp(stop)):
-        margins[row] -= losses[labels[row]]
-        rows[np.uintp(n_rows)] = row
-        n_rows += not margins[row] > 0
+    for offset in range(stop - start):
+        row = np.uintp(start + offset)
+        margins[row] = margin = margins[row] - losses[labels[row]]
+        rows[np.uintp(n_rows)] = row  # kept only if the count moves on: no branch to mispredict
+        n_rows += margin <= 0
     return rows[:n_rows]
-
-
-@kernel
-def _renew_margins(margins: Floats, rows: Indices, nearest: Floats, second: Floats) -> None:
-    for place in range(len(rows)):
-        margins[rows[place]] = math.sqrt(second[place]) * (1 - ROUNDING) - math.sqrt(nearest[place])
 
 
 @kernel
@@ -166,7 +160,7 @@ def _count(
     return masses, pulls
 
 
-@simd_kernel
+@inner_kernel
 def _add_row(
     X: Floats, row: int, weight: float, centres: Floats, label: int, masses: Floats, pulls: Floats
 ) -> float:

@@ -74,7 +74,7 @@ class GaussianMixture(DensityMixin, BaseEstimator):
 
     def fit(self, X: ArrayLike, y: None = None) -> Self:
         k = check_count("n_components", self.n_components)
-        X = fit_features(self, X, min_rows=2)
+        X = fit_features(self, X, min_rows=2, check_finite=False)
         check_squarable("X", X)
         if len(X) < k:
             raise ValueError(f"n_components = {k} is more than the n_samples = {len(X)}")
@@ -167,7 +167,7 @@ class GaussianMixture(DensityMixin, BaseEstimator):
                 yield lloyd(view, weights, centres, KMEANS_STEPS, KMEANS_TOL).labels
 
     def _expectation(self, X: ArrayLike) -> tuple[Floats, Floats]:
-        X = predict_features(self, X)
+        X = predict_features(self, X, check_finite=False)
         check_squarable("X", X, allow_tiny=True)
         gaussians = Gaussians(self.weights_, self.means_, self.covariances_, self.precisions_cholesky_)
         return expectation(X.T, gaussians)

@@ -63,7 +63,7 @@ class _KNeighbors(BaseEstimator):
         return check_choice("weights", self.weights, ("uniform", "distance")) == "distance"
 
     def _nearest(self, X: ArrayLike, k: int) -> Shortlist:
-        queries = predict_features(self, X)
+        queries = predict_features(self, X, check_finite=False)
         check_squarable("X", queries, allow_tiny=True)
         return self._search.nearest(queries, k)
 
@@ -83,7 +83,7 @@ class KNeighborsClassifier(ClassifierMixin, _KNeighbors):
     """
 
     def fit(self, X: ArrayLike, y: ArrayLike) -> Self:
-        X = fit_features(self, X)
+        X = fit_features(self, X, check_finite=False)
         self.classes_, codes = class_labels(y, len(X))
         return self._remember(X, Ballots(codes, np.ones(len(X)), len(self.classes_)))
 
@@ -103,7 +103,7 @@ class KNeighborsRegressor(RegressorMixin, _KNeighbors):
     """
 
     def fit(self, X: ArrayLike, y: ArrayLike) -> Self:
-        X = fit_features(self, X)
+        X = fit_features(self, X, check_finite=False)
         return self._remember(X, Ballots(np.zeros(len(X), np.intp), real_targets(y, len(X)).copy(), 1))
 
     def predict(self, X: ArrayLike) -> Floats:

@@ -4,8 +4,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from core_ml.compiled import in_slices, kernel
-from core_ml.neighbors.shortlist import Ballots, Shortlist, distance, offer
+from core_ml.compiled import in_slices, inner_kernel, kernel
+from core_ml.neighbors.shortlist import Ballots, Shortlist, manhattan_distance, offer, squared_distance
 from core_ml.validation import Floats, Indices
 
 LEAF_SIZE = 24
@@ -102,7 +102,10 @@ def _search(tree: KDTree, queries: Floats, shortlist: Shortlist, ballots: Ballot
                 continue
             if child[node] == 0:
                 for point in range(start[node], stop[node]):
-                    length = distance(queries, query, points, point, manhattan)
+                    if manhattan:
+                        length = manhattan_distance(queries, query, points, point)
+                    else:
+                        length = squared_distance(queries, query, points, point)
                     if length <= reach:
                         reach = offer(shortlist, query, rows[point], length, ballots)
                 continue
@@ -113,7 +116,7 @@ def _search(tree: KDTree, queries: Floats, shortlist: Shortlist, ballots: Ballot
             height += 2
 
 
-@kernel
+@inner_kernel
 def _gap_to_box(queries: Floats, query: int, low: Floats, high: Floats, node: int, manhattan: bool) -> float:
     total = 0.0
     for column in range(queries.shape[1]):

@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from core_ml.compiled import kernel, simd_kernel
+from core_ml.compiled import inner_kernel
 from core_ml.validation import Floats, Indices
 
 
@@ -47,20 +47,24 @@ class Shortlist(NamedTuple):
         return Shortlist(*(column[start:stop] for column in self))
 
 
-@simd_kernel
-def distance(queries: Floats, query: int, points: Floats, point: int, manhattan: bool) -> float:
+@inner_kernel
+def squared_distance(queries: Floats, query: int, points: Floats, point: int) -> float:
     """Taken from the differences, so that a large offset costs no digits."""
     total = 0.0
-    if manhattan:
-        for column in range(points.shape[1]):
-            total += abs(queries[query, column] - points[point, column])
-    else:
-        for column in range(points.shape[1]):
-            total += (queries[query, column] - points[point, column]) ** 2
+    for column in range(points.shape[1]):
+        total += (queries[query, column] - points[point, column]) ** 2
     return total
 
 
-@kernel
+@inner_kernel
+def manhattan_distance(queries: Floats, query: int, points: Floats, point: int) -> float:
+    total = 0.0
+    for column in range(points.shape[1]):
+        total += abs(queries[query, column] - points[point, column])
+    return total
+
+
+@inner_kernel
 def offer(shortlist: Shortlist, query: int, point: int, length: float, ballots: Ballots) -> float:
     """Consider a point that is no farther than the last place. Returns the last place's new distance."""
     distances, points, n_tied, tied_votes = shortlist
@@ -79,7 +83,7 @@ def offer(shortlist: Shortlist, query: int, point: int, length: float, ballots: 
     return distances[query, 0]
 
 
-@kernel
+@inner_kernel
 def sort_nearest_first(distances: Floats, points: Indices) -> None:
     """Heapsort each row."""
     for query in range(len(distances)):
@@ -89,12 +93,12 @@ def sort_nearest_first(distances: Floats, points: Indices) -> None:
             _replace_farthest(distances, points, query, last, length, point)
 
 
-@kernel
+@inner_kernel
 def _farther(length: float, point: int, other_length: float, other_point: int) -> bool:
     return (length > other_length) | ((length == other_length) & (point > other_point))
 
 
-@kernel
+@inner_kernel
 def _replace_farthest(
     distances: Floats, points: Indices, query: int, size: int, length: float, point: int
 ) -> None:

@@ -9,7 +9,7 @@ from collections.abc import Iterator
 from typing import NamedTuple
 
 import numpy as np
-from scipy.linalg import eigh, svd
+from scipy.linalg import eigh
 from scipy.linalg.lapack import dgejsv
 
 from core_ml.compiled import in_slices, kernel
@@ -77,7 +77,8 @@ def project(X: Floats, mean: Floats, directions: Floats) -> Floats:
 
     def project_slice(start: int, stop: int) -> None:
         for rows, centred, _ in _centred_stretches(X, mean, start, stop, least_rows=64):
-            np.matmul(centred, columns, out=scores[rows])
+            with np.errstate(all="ignore"):  # the caller looks at the scores
+                np.matmul(centred, columns, out=scores[rows])
 
     in_slices(project_slice, len(X), X.size * (4 + len(directions) / 4))
     return scores
@@ -130,15 +131,19 @@ def _subtract(X: Floats, origin: Floats, centred: Floats) -> Floats:
 
 
 def _singular_axes(centred: Floats) -> tuple[Floats, Floats]:
-    n_rows, n_columns = centred.shape
+    """Columns that differ by many orders of magnitude keep their digits if the widest go first, and then
+    only by Jacobi's method, which is the slower.
+    """
     spreads = np.einsum("ij,ij->j", centred, centred)
-    if n_rows > n_columns:
-        centred = np.linalg.qr(centred, mode="r")  # the same axes from a square matrix
-    if not (spreads[spreads > 0] < TRUSTED_RATIO**2 * spreads.max()).any():
-        _, singular, directions = svd(centred, full_matrices=False, check_finite=False)
-        return singular**2, directions
-    # Only Jacobi's method keeps every digit when columns differ by many orders of magnitude.
-    singular, left, _, work, _, failed = dgejsv(centred.T, joba=2, jobr=0, jobp=0)
-    if failed:
-        raise np.linalg.LinAlgError("The singular value decomposition of X did not converge")
-    return (singular * (work[0] / work[1])) ** 2, left.T
+    order = np.argsort(-spreads)
+    table = centred[:, order]
+    if len(table) > len(order):
+        table = np.linalg.qr(table, mode="r")  # the same axes from a square matrix
+    if (spreads[spreads > 0] < TRUSTED_RATIO**2 * spreads.max()).any():
+        singular, vectors, _, work, _, failed = dgejsv(table.T, joba=2, jobr=0, jobp=0)
+        if failed:
+            raise np.linalg.LinAlgError("The singular value decomposition of X did not converge")
+        singular, directions = singular * (work[0] / work[1]), vectors.T
+    else:
+        _, singular, directions = np.linalg.svd(table, full_matrices=False)
+    return singular**2, directions[:, order.argsort()]

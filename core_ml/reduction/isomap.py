@@ -37,7 +37,7 @@ class Isomap(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimator):
     def fit(self, X: ArrayLike, y: None = None) -> Self:
         k = check_count("n_neighbors", self.n_neighbors)
         n_components = check_count("n_components", self.n_components)
-        X = fit_features(self, X, min_rows=2)
+        X = fit_features(self, X, min_rows=2, check_finite=False)
         check_squarable("X", X)
         n_rows = len(X)
         n_landmarks = self._count_landmarks(n_rows, n_components)
@@ -65,7 +65,7 @@ class Isomap(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimator):
 
     def transform(self, X: ArrayLike) -> Floats:
         """Place new rows, which reach the manifold through their nearest training rows."""
-        X = predict_features(self, X)
+        X = predict_features(self, X, check_finite=False)
         check_squarable("X", X, allow_tiny=True)
         distances, neighbors, _, _ = self._search.nearest(X, self._k)
         return np.vstack(

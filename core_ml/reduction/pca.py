@@ -34,7 +34,7 @@ class PCA(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimator):
         self.whiten = whiten
 
     def fit(self, X: ArrayLike, y: None = None) -> Self:
-        X = fit_features(self, X, min_rows=2)
+        X = fit_features(self, X, min_rows=2, check_finite=False)
         check_squarable("X", X)
         axes, k = self._axes(X)
         self.mean_, self.components_, self.n_components_ = axes.mean, axes.directions[:k].copy(), k
@@ -54,8 +54,10 @@ class PCA(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimator):
 
     def transform(self, X: ArrayLike) -> Floats:
         """Each row's coordinates along the components."""
-        X = predict_features(self, X)
+        X = predict_features(self, X, check_finite=False)
         scores = project(X, self.mean_, self.components_)
+        if not np.isfinite(scores).all():
+            check_squarable("X", X)
         if self.whiten:
             scores /= np.where(self._has_spread, np.sqrt(self.explained_variance_), np.inf)
         return scores

@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from core_ml.compiled import in_slices, kernel
+from core_ml.compiled import in_slices, inner_kernel
 from core_ml.tree.splits import (
     GINI,
     ROW_MASK,
@@ -88,7 +88,7 @@ def find_leaves(tree: Tree, X: Floats) -> Indices:
     return leaves
 
 
-@kernel
+@inner_kernel
 def _grow(
     tree: Tree,
     n_nodes: int,
@@ -135,7 +135,7 @@ def _grow(
     return n_nodes, n_waiting
 
 
-@kernel
+@inner_kernel
 def _describe(tree: Tree, node: int, sample: Sample, start: int, stop: int) -> bool:
     """Record a node's weight, value and impurity. Returns whether all its targets are equal."""
     entries, targets, weights, criterion = sample
@@ -164,7 +164,7 @@ def _describe(tree: Tree, node: int, sample: Sample, start: int, stop: int) -> b
     return is_pure
 
 
-@kernel
+@inner_kernel
 def _descend(feature: Indices, threshold: Floats, children_left: Indices, X: Floats, nodes: Indices) -> None:
     """Move each row from the root to its leaf. Several step in turn, so that their waits for memory overlap."""
     for start in range(0, len(X), ROWS_TOGETHER):

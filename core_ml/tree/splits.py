@@ -16,7 +16,7 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from core_ml.compiled import in_slices, kernel
+from core_ml.compiled import in_slices, inner_kernel
 from core_ml.validation import Floats, Indices
 
 GINI, ENTROPY, SQUARED_ERROR = range(3)
@@ -74,7 +74,7 @@ def sort_columns(X: Floats, columns: Indices) -> Entries:
     return entries
 
 
-@kernel
+@inner_kernel
 def _rank(values: Floats, order: Indices, entries: Entries) -> None:
     rank, previous = 0, values[order[0]]
     for position in range(len(order)):
@@ -83,7 +83,7 @@ def _rank(values: Floats, order: Indices, entries: Entries) -> None:
         entries[position], previous = rank << ROW_BITS | row, values[row]
 
 
-@kernel
+@inner_kernel
 def best_split(
     sample: Sample, start: int, stop: int, mean: float, min_leaf: int, scratch: Scratch
 ) -> tuple[int, int, float]:
@@ -108,7 +108,7 @@ def best_split(
     return best_column, best_position, max(best_purity - unsplit, 0.0)
 
 
-@kernel
+@inner_kernel
 def _sweep(
     sample: Sample, column: int, first: int, end: int, mean: float, scratch: Scratch, purity: Floats
 ) -> None:
@@ -139,13 +139,13 @@ def _sweep(
             purity[position] = (total - _x_log_x(side_weight, table)) * (1 / math.log(2))
 
 
-@kernel
+@inner_kernel
 def _x_log_x(x: float, table: Floats) -> float:
     whole = int(min(x, len(table) - 1))
     return table[whole] if whole == x else x * math.log(x)
 
 
-@kernel
+@inner_kernel
 def partition(entries: Entries, start: int, middle: int, stop: int, chosen: int, scratch: Scratch) -> None:
     """In every column, move to the front the rows that stand before ``middle`` in the chosen column."""
     goes_left, set_aside = scratch.goes_left, scratch.set_aside
