@@ -76,7 +76,7 @@ def _excess(moves: Moves, gain: np.ndarray, bias: np.ndarray, tol: float) -> flo
     ceilings = advantages.estimates + advantages.errors
     endless = moves.ends == 0
     highest = ceilings.max(where=endless, initial=-np.inf if endless.all() else 0.0)
-    if (excess := max(highest - gain.min(), 0.0)) <= tol:
+    if (excess := max(highest - gain.min(), 0.0)) <= tol / 2:
         return excess
 
     # The gain differs from state to state. Every episode ends or settles in an end component, so the most

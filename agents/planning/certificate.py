@@ -100,7 +100,7 @@ def _widest_margin(optimiser: Optimiser, advantages: Advantages, policy: np.ndar
     """Find a margin that grows with the expected length of an episode, and check it. Infinite if it fails."""
     needs = advantages.estimates + advantages.errors
     needs[policy] = np.abs(advantages.estimates[policy]) + advantages.errors[policy]
-    spare = needs.max() / 2
+    spare = needs.max() / 2 + 4 * UNDERFLOW
     if not spare < np.inf:
         return np.inf
     margin, _ = optimiser.optimise(spare / 2, needs + spare)
