@@ -74,7 +74,12 @@ def epoch(model: Any, X: np.ndarray, y: np.ndarray) -> float:
 def mlp_row(
     what: str, hidden: tuple[int, ...], X: np.ndarray, y: np.ndarray, epochs: int, note: str = ""
 ) -> Row:
-    settings = {"hidden_layer_sizes": hidden, "batch_size": 32, "max_iter": epochs, "random_state": 0}
+    settings: dict[str, Any] = {
+        "hidden_layer_sizes": hidden,
+        "batch_size": 32,
+        "max_iter": epochs,
+        "random_state": 0,
+    }
     ours = epoch(core_ml.MLPClassifier(**settings), X, y)
     peers = {
         "scikit-learn": epoch(neural_network.MLPClassifier(**settings), X, y),
@@ -116,7 +121,7 @@ def run() -> Iterator[Row]:
 
     note = accuracy(core_ml.MLPClassifier(128, max_iter=15), partial(torch_mlp, 784, 128, 10), X, y, 0.92)
     yield mlp_row("784-128-10 on digits, an epoch", (128,), X[:4000], y[:4000], 10, note)
-    note = accuracy(core_ml.ConvClassifier(max_iter=8), partial(torch_conv, 28, 1), images, y, 0.96)
+    note = accuracy(core_ml.ConvClassifier(max_iter=6), partial(torch_conv, 28, 1), images, y, 0.96)
     yield conv_row("convolutional network on digits, an epoch", images[:4000], y[:4000], note)
 
     table = rng.normal(size=(2000, 1600)).astype(np.float32)

@@ -284,10 +284,12 @@ Operand = Tensor | ArrayLike
 def operation(symbol: str, value: ArrayLike, *inputs: tuple[Tensor, Rule]) -> Tensor:
     """A node of the graph: its ``value``, and each input with the rule for its share of the gradient."""
     node = Tensor.__new__(Tensor)
-    node.value, node.symbol, node.inputs, node.is_constant = np.asarray(value), symbol, inputs, True
+    depth, is_constant = 0, True
     for source, _ in inputs:
-        node.depth = max(node.depth, source.depth + 1)
-        node.is_constant &= source.is_constant
+        depth = depth if depth > source.depth else source.depth + 1
+        is_constant &= source.is_constant
+    node.value, node.symbol, node.inputs = np.asarray(value), symbol, inputs
+    node.depth, node.is_constant = depth, is_constant
     return node
 
 

@@ -4,6 +4,7 @@ from collections.abc import Callable, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
 from contextvars import copy_context
+from functools import partial
 
 import numpy as np
 from threadpoolctl import threadpool_limits
@@ -41,11 +42,11 @@ def backpropagation(
         if len(X) < n_parts:
             return whole(X, y)
         first, *rest = (
-            (X[k::n_parts], y[k::n_parts], layers, len(y[k::n_parts]) / len(y))
+            partial(whole, X[k::n_parts], y[k::n_parts], layers, len(y[k::n_parts]) / len(y))
             for k, layers in enumerate([network, *twins])
         )
-        others = [pool.submit(copy_context().run, whole, *part) for part in rest]  # with numpy's error state
-        total = whole(*first) + sum(other.result() for other in others)
+        others = [pool.submit(copy_context().run, part) for part in rest]  # with numpy's error state
+        total = first() + sum(other.result() for other in others)
         for parameter, *copies in groups:
             parameter.grad = sum((copy.grad for copy in copies), parameter.grad)
         return total

@@ -66,7 +66,7 @@ def _layout(nodes: list[Tensor]) -> tuple[dict[Any, tuple[int, float]], list[lis
             routes.append([source, *bends, node])
 
     # From the output back, each stop is drawn towards the stops it feeds, first inputs on top.
-    places = {nodes[0]: (nodes[0].depth, 0.0)}
+    places: dict[Any, tuple[int, float]] = {nodes[0]: (nodes[0].depth, 0.0)}
     for x in reversed(range(nodes[0].depth)):
         pulls = defaultdict(list)
         for route in routes:
@@ -92,7 +92,7 @@ def _draw_node(ax: Axes, node: Tensor, place: tuple[int, float]) -> Any:
         label, colour = node.name or "input", "#dbe9fa"
     outline = {"boxstyle": "round,pad=0.4", "facecolor": colour, "edgecolor": "0.3"}
     text = ax.text(*place, label, ha="center", va="center", fontsize=11, bbox=outline, parse_math=False)
-    beside = {"textcoords": "offset points", "ha": "center", "zorder": 5}
+    beside: dict[str, Any] = {"textcoords": "offset points", "ha": "center", "zorder": 5}
     if not _is_literal(node):
         ax.annotate(_numbers(node.value), place, (0, 13), va="bottom", color=VALUE_COLOUR, **beside)
     if node.grad is not None:

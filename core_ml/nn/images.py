@@ -27,7 +27,7 @@ def load_images(path: str | Path) -> tuple[Any, np.ndarray]:
 def holds_images(X: Any) -> bool:
     """Whether ``X`` is a collection of images, rather than a table with a row for each example."""
     is_collection = isinstance(X, list | tuple) or getattr(X, "ndim", 2) not in (0, 2)
-    return is_collection and np.ndim(next(iter(X), None)) >= 2
+    return is_collection and np.ndim(next(iter(X), 0)) >= 2
 
 
 def as_stacks(images: Any) -> list[np.ndarray]:
@@ -108,7 +108,7 @@ def _resized(stack: np.ndarray, height: int, width: int) -> np.ndarray:
     resized = np.empty((len(stack), height, width, stack.shape[3]), np.float32)
     for n, channel in np.ndindex(len(stack), stack.shape[3]):
         plane = Image.fromarray(stack[n, :, :, channel].astype(np.float32))
-        resized[n, :, :, channel] = plane.resize((width, height), Image.Resampling.BILINEAR)
+        resized[n, :, :, channel] = np.asarray(plane.resize((width, height), Image.Resampling.BILINEAR))
     return resized
 
 

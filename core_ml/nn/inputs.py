@@ -52,9 +52,11 @@ class Scaling:
         return cls(offset, np.where(is_constant, np.inf, spread))
 
     def apply(self, X: np.ndarray, dtype: Any = np.float32) -> np.ndarray:
-        scaled = np.empty(X.shape, dtype)
+        scaled, precision = np.empty(X.shape, dtype), np.result_type(X, dtype)
         # Repeated along a whole image row, since numpy is slow on runs as short as a pixel's channels.
-        offset, spread = (np.tile(each, (*X.shape[2:-1], 1)) for each in (self.offset, self.spread))
+        offset, spread = (
+            np.tile(each.astype(precision), (*X.shape[2:-1], 1)) for each in (self.offset, self.spread)
+        )
         for rows in chunks(X):
             scaled[rows] = (X[rows] - offset) / spread
         return scaled

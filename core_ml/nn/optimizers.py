@@ -107,9 +107,9 @@ def _fraction(name: str, value: float) -> float:
 
 
 @kernel
-def _flushed(number: float) -> float:
-    """An idle unit's numbers decay for ever, and arithmetic near underflow is many times slower."""
-    return number - number if abs(number) < np.float32(1e-30) else number
+def _flushed(number: float, negligible: float) -> float:
+    """An idle unit's averages decay for ever, and arithmetic that underflows is many times slower."""
+    return number - number if abs(number) < negligible else number
 
 
 @simd_kernel
@@ -117,10 +117,10 @@ def _sgd_step(
     value: np.ndarray, gradient: np.ndarray, averages: np.ndarray, decay: float, rate: float, momentum: float
 ) -> None:
     real = value.dtype.type  # float32 weights get float32 arithmetic
-    velocity = averages[0]
+    velocity, small = averages[0], np.sqrt(np.finfo(value.dtype).tiny)
     for i in range(len(value)):
-        velocity[i] = _flushed(real(momentum) * velocity[i] + gradient[i] + real(decay) * value[i])
-        value[i] = _flushed(value[i] - real(rate) * velocity[i])
+        velocity[i] = _flushed(real(momentum) * velocity[i] + gradient[i] + real(decay) * value[i], small)
+        value[i] -= real(rate) * velocity[i]
 
 
 @simd_kernel
@@ -136,9 +136,10 @@ def _adam_step(
 ) -> None:
     real = value.dtype.type
     mean, square = averages[0], averages[1]
+    small = real(1000) * np.sqrt(np.finfo(value.dtype).tiny)  # still safe to square
     for i in range(len(value)):
-        w = value[i]
-        g = gradient[i] + real(decay) * w
-        m = _flushed(real(beta_1) * mean[i] + real(1 - beta_1) * g)
-        v = _flushed(real(beta_2) * square[i] + real(1 - beta_2) * g * g)
-        mean[i], square[i], value[i] = m, v, _flushed(w - real(rate) * m / (np.sqrt(v) + real(epsilon)))
+        g = _flushed(gradient[i] + real(decay) * value[i], small)
+        m = _flushed(real(beta_1) * mean[i] + real(1 - beta_1) * g, small)
+        v = _flushed(real(beta_2) * square[i] + real(1 - beta_2) * g * g, real(1e-5) * small * small)
+        mean[i], square[i] = m, v
+        value[i] -= real(rate) * m / (np.sqrt(v) + real(epsilon))

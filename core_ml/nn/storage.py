@@ -18,7 +18,7 @@ def write_arrays(path: str | Path, arrays: dict[str, Any]) -> None:
 
 def read_arrays(path: str | Path) -> dict[str, np.ndarray]:
     try:
-        with np.lib.npyio.NpzFile(path, allow_pickle=False) as archive:
+        with Path(path).open("rb") as file, np.lib.npyio.NpzFile(file, allow_pickle=False) as archive:
             return dict(archive)
     except (zipfile.BadZipFile, zlib.error, ValueError) as error:
         raise ValueError(f"{path} is not an .npz file of plain arrays: {error}") from error

@@ -81,7 +81,7 @@ class NetworkEstimator(BaseEstimator):
 
     def fit(self, X: Any, y: ArrayLike) -> Self:
         """Train on a table, or on images: a list or an array, of any size, with pixels 0-255 or 0-1."""
-        vars(self).pop("network_", None)  # a fit that fails leaves no mixture of two models
+        self.__dict__.pop("network_", None)  # a fit that fails leaves no mixture of two models
         self._check_parameters()
         rng = np.random.default_rng(check_random_state(self.random_state).randint(2**31 - 1))
         X = examples_to_fit(self, X, self._rows_are_images)
@@ -255,7 +255,7 @@ class NetworkEstimator(BaseEstimator):
             if (header["class"], header["format"]) != (cls.__name__, FILE_FORMAT):
                 raise ValueError(f"it holds a {header['class']} in format {header['format']}")
             estimator = cls(**header["parameters"])
-            vars(estimator).update(header["fitted"])
+            estimator.__dict__.update(header["fitted"])
             estimator.network_ = estimator._build(np.random.default_rng())
             estimator.network_.set_weights(list(arrays.values()))
         except (AttributeError, KeyError, TypeError, ValueError) as error:
@@ -264,7 +264,7 @@ class NetworkEstimator(BaseEstimator):
 
 
 class _Patience:
-    """Counts the epochs since the loss or the score last gained ``tol``, and keeps the best-scoring weights."""
+    """Counts the epochs since the loss or the score last gained ``tol``, and keeps the best weights."""
 
     def __init__(self, tol: float) -> None:
         self.tol, self.idle_epochs, self.lowest_loss = tol, 0, math.inf

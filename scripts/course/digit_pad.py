@@ -108,9 +108,8 @@ else:
     interact(pad)
 
 show(pad)
-if read(pad).any():
-    print(
-        f"The drawing is read as {model.classes_[read(pad).argmax()]}, with probability {read(pad).max():.0%}."
-    )
+chances = read(pad)
+if chances.any():
+    print(f"The drawing is read as {model.classes_[chances.argmax()]}, with probability {chances.max():.0%}.")
 pygame.image.save(screen, figure_path("digit_pad"))
 pygame.display.quit()

@@ -26,9 +26,10 @@ grid = np.stack(np.meshgrid(ticks, ticks), axis=-1).reshape(-1, 2)
 figure, axes = plt.subplots(2, 4, figsize=(12, 6.6), layout="constrained")
 for row, (name, (X, y)) in zip(axes, DATA.items(), strict=True):
     for depth, ax in enumerate(row):
-        model = MLPClassifier((16,) * depth, learning_rate_init=0.02, batch_size=100, random_state=0)
+        hidden = (16,) * depth
+        model = MLPClassifier(hidden, learning_rate_init=0.02, batch_size=100, random_state=0)
         accuracy = model.fit(X[:300], y[:300]).score(X[300:], y[300:])
-        shape = "-".join(map(str, [2, *model.hidden_layer_sizes, 1]))
+        shape = "-".join(map(str, [2, *hidden, 1]))
         print(
             f"{name}, {shape}: {model.network_.n_parameters} parameters, {accuracy:.0%} of new points right"
         )

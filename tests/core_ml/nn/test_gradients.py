@@ -185,7 +185,19 @@ def test_a_full_size_round_of_convolution_matches_pytorch(depth):
     assert_matches_torch(
         lambda *inputs: nn.max_pool(nn.conv2d(*inputs, padding="same")).relu(),
         lambda *inputs: torch_pool(torch_conv(*inputs, padding=1), 2).relu(),
-        [(6, 14, 14, depth), (3, 3, depth, 32), (32,)],
+        [(8, 14, 14, depth), (3, 3, depth, 32), (32,)],
         np.float32,
         tolerance=2e-4,
+    )
+
+
+@pytest.mark.parametrize("n_rows", [33, 64])
+def test_a_mostly_zero_batch_matches_pytorch(n_rows):
+    kept = np.random.default_rng(1).random((n_rows, 301)) < np.linspace(0.3, 0, n_rows)[:, None]
+    assert_matches_torch(
+        lambda x, w, b: nn.affine(x * kept.astype(np.float32), w, b),
+        lambda x, w, b: (x * torch.tensor(kept)) @ w + b,
+        [(n_rows, 301), (301, 107), (107,)],
+        np.float32,
+        tolerance=1e-4,
     )

@@ -146,3 +146,16 @@ def test_an_archive_of_images(tmp_path):
     np.savez(path, pictures=TEST[0])
     with pytest.raises(ValueError, match="holds pictures"):
         nn.load_images(path)
+
+
+@pytest.mark.parametrize("n_images", [33, 75])
+def test_sharing_a_batch_among_threads_changes_nothing(n_images, monkeypatch):
+    def probabilities():
+        model = ConvClassifier(
+            (4,), solver="sgd", learning_rate_init=0.02, max_iter=3, shuffle=False, random_state=0
+        )
+        return model.fit(TRAIN[0][:n_images], TRAIN[1][:n_images]).predict_proba(TEST[0])
+
+    shared = probabilities()
+    monkeypatch.setattr("core_ml.nn.estimators.PIXELS_PER_THREAD", 10**9)
+    np.testing.assert_allclose(shared, probabilities(), atol=1e-4)
