@@ -43,6 +43,7 @@ def bias_variance_decomposition(
     The bias is the error of the typical prediction: the mean, or for classes the most frequent one. The
     variance is what straying from it adds. For classes that can be negative, since straying from a wrong
     answer may hit the right one. Noise in ``y_test`` counts as bias; give noiseless targets to leave it out.
+    So does the chance part of the typical prediction itself, about ``variance / rounds``.
 
     Args:
         training: ``(X, y)``, which is resampled with replacement; or a function that draws a fresh

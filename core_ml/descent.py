@@ -2,6 +2,7 @@
 
 import math
 import warnings
+from collections import deque
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, field
 from typing import Any
@@ -12,6 +13,7 @@ from sklearn.exceptions import ConvergenceWarning
 
 EPSILON = np.finfo(float).eps
 MAX_HALVINGS = 200
+RECENT_VALUES = 10
 # Mini-batch noise lifts the value a little. Ending this many times higher than the start is not noise.
 NOISE_ALLOWANCE = 1e3
 
@@ -96,12 +98,12 @@ def gradient_descent(
             raise ValueError("the function or its gradient is not finite at the start")
         size = step or 1 / (steepness(x, slope, 1.0) or 1.0)
         first_value, first_steepness = value, steepness(x, slope, size)
+        line_search = _LineSearch(evaluate, arrays, size)
         iterations, converged = 0, first_steepness == 0
 
         while iterations < max_iterations and not (converged and tol > 0):
             before = x
-            size = _line_search(evaluate, arrays, x, value, slope, size) if step is None else step
-            size /= 1 + decay * iterations
+            size = line_search(x, value, slope) if step is None else step / (1 + decay * iterations)
             iterations += 1
             try:
                 for batch in _batches(arrays, batch_size, rng):
@@ -135,20 +137,29 @@ def gradient_descent(
     return Descent(x, value, iterations, converged, None if path is None else np.array(path))
 
 
-def _line_search(
-    evaluate: Evaluate, data: list[np.ndarray], x: np.ndarray, value: float, slope: np.ndarray, size: float
-) -> float:
-    """Double the last step size, then halve it until the value falls by a fair share of what was promised."""
-    promise = np.vdot(slope, slope)
-    size *= 2 if promise else 1
-    for _ in range(MAX_HALVINGS):
-        new_value, new_slope = evaluate(np.asarray(x - size * slope), *data)
-        # Near a minimum the values differ by rounding alone, but the slope still shows an overshoot.
-        level = abs(new_value - value) <= 16 * EPSILON * abs(value)
-        if np.vdot(new_slope, slope) >= 0 if level else new_value <= value - size * promise / 4:
-            break
-        size /= 2
-    return size
+class _LineSearch:
+    """Chooses step sizes: one over the curvature met on the last step (Barzilai and Borwein), halved as needed.
+
+    A step need only beat the worst of the last few values. The rare long steps that this lets through are
+    what makes progress along a narrow valley.
+    """
+
+    def __init__(self, evaluate: Evaluate, data: list[np.ndarray], size: float) -> None:
+        self.evaluate, self.data, self.size = evaluate, data, size
+        self.recent: deque[float] = deque(maxlen=RECENT_VALUES)
+
+    def __call__(self, x: np.ndarray, value: float, slope: np.ndarray) -> float:
+        self.recent.append(value)
+        size, promise = self.size, float(np.vdot(slope, slope))
+        for _ in range(MAX_HALVINGS):
+            new_value, new_slope = self.evaluate(np.asarray(x - size * slope), *self.data)
+            # Near a minimum the values differ by rounding alone.
+            if new_value <= max(self.recent) - 1e-4 * size * promise + 16 * EPSILON * abs(value):
+                break
+            size /= 2
+        bend = promise - float(np.vdot(slope, new_slope))
+        self.size = size * promise / bend if bend > 0 else 2 * size if promise else size
+        return size
 
 
 def _batches(

@@ -1,8 +1,11 @@
 """What the linear models share: holding a fitted plane, and predicting from it."""
 
+import inspect
 import warnings
 from collections.abc import Sequence
 from dataclasses import dataclass
+from itertools import takewhile
+from traceback import walk_stack
 from typing import Any
 
 import numpy as np
@@ -128,8 +131,15 @@ def signs(codes: Indices, n_classes: int) -> Floats:
     return 2.0 * (codes[:, None] == positives) - 1.0
 
 
+def warn(message: str, category: type[Warning] = UserWarning) -> None:
+    """Warn, pointing at the line that called ``fit``."""
+    modules = (frame.f_globals.get("__name__", "") for frame, _ in walk_stack(inspect.currentframe()))
+    inside = takewhile(lambda module: module.startswith(("core_ml.", "contextlib")), modules)
+    warnings.warn(message, category, stacklevel=len(list(inside)) + 1)
+
+
 def warn_not_unique(reason: str) -> None:
-    warnings.warn(f"the best coefficients are not unique: {reason}", UserWarning, stacklevel=3)
+    warn(f"the best coefficients are not unique: {reason}")
 
 
 def warn_collinear(rank: int, n_columns: int) -> None:
@@ -142,8 +152,5 @@ def warn_collinear(rank: int, n_columns: int) -> None:
 
 
 def warn_unfinished(iterations: int) -> None:
-    warnings.warn(
-        f"the fit stopped short of its optimum after {iterations} iterations; if that is max_iter, raise it",
-        ConvergenceWarning,
-        stacklevel=3,
-    )
+    message = f"the fit stopped short of its optimum after {iterations} iterations: raise max_iter or tol"
+    warn(message, ConvergenceWarning)

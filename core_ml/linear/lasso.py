@@ -22,7 +22,7 @@ from core_ml.validation import (
     sample_weights,
 )
 
-SWEEPS_PER_ROUND = 40
+SWEEPS_PER_ROUND = 12
 # With this many rows per column, it pays to compress the table before sweeping over it.
 TALL = 4
 # A column whose pull is this share of the penalty could take on weight for free.

@@ -94,7 +94,8 @@ class SoftmaxLoss(LogLoss):
         hessian = np.zeros((len(classes), len(classes)))
         for start in range(0, len(self.design), height):
             rows = slice(start, start + height, stride)
-            X, p = self.design[rows].T * np.sqrt(stride * self.shares[rows]), self.probabilities[:, rows]
+            X = np.multiply(self.design[rows].T, np.sqrt(stride * self.shares[rows]), order="C")
+            p = self.probabilities[:, rows]
             scaled = X[columns] * p[classes]
             block = -(scaled @ scaled.T)
             for k, (first, last) in enumerate(pairwise(ends)):

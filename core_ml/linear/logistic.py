@@ -1,6 +1,5 @@
 """Logistic regression: the log-odds of a class are linear in the features."""
 
-import warnings
 from typing import Self
 
 import numpy as np
@@ -13,6 +12,7 @@ from core_ml.linear.base import (
     POSITIVE,
     Plane,
     PlaneClassifier,
+    warn,
     warn_collinear,
     warn_unfinished,
     weighted_classes,
@@ -115,9 +115,8 @@ def _warn_if_separable(table: Centred, last_step: Floats) -> None:
     """Near a minimum Newton's steps vanish. With none, each goes on adding 1 or more to some log-odds."""
     change = Plane.over(table, last_step[:, :-1].T, last_step[:, -1])(table.X)
     if np.abs(change[table.row_weights > 0]).max() > 0.3:
-        warnings.warn(
+        warn(
             "the classes are separable, wholly or in part, so without a penalty the logistic loss has no "
             "minimum: some coefficients could grow for ever, and their size means nothing; add a penalty",
             ConvergenceWarning,
-            stacklevel=4,
         )

@@ -1,6 +1,5 @@
 """The support vector classifier: the boundary with the widest margin."""
 
-import warnings
 from itertools import combinations
 from typing import Self
 
@@ -10,7 +9,7 @@ from sklearn.base import BaseEstimator, ClassifierMixin
 from sklearn.exceptions import ConvergenceWarning
 
 from core_ml.compiled import one_blas_thread
-from core_ml.linear.base import FINITE, POSITIVE, Plane, warn_unfinished, weighted_classes, winners
+from core_ml.linear.base import FINITE, POSITIVE, Plane, warn, warn_unfinished, weighted_classes, winners
 from core_ml.linear.centred import Centred
 from core_ml.linear.interior_point import fit_kinked
 from core_ml.svm.kernels import Kernel
@@ -20,7 +19,7 @@ from core_ml.validation import Floats, check_choice, check_count, check_number, 
 DEFAULT_MAX_STEPS = 10_000_000
 # Where the features can be written out, the primal problem is quicker once there are this many rows for
 # each, or once the dual has taken this many steps per row.
-PRIMAL_ROWS, PRIMAL_AFTER_STEPS = 30, 10
+PRIMAL_ROWS, PRIMAL_AFTER_STEPS = 10, 10
 PRIMAL_MAX_ITER, PRIMAL_TOL = 500, 1e-9
 
 
@@ -111,7 +110,7 @@ class SVC(ClassifierMixin, BaseEstimator):
                 warn_unfinished(dual.steps)
             elif dual.rounding > max(self.tol, 1e-6):
                 message = f"the kernel's values are so large that scores are only good to {dual.rounding:.0e}"
-                warnings.warn(f"{message}; scale the features", ConvergenceWarning, stacklevel=3)
+                warn(f"{message}; scale the features", ConvergenceWarning)
             return dual.weights, dual.intercept, dual.steps
 
         table = Centred(features[rows], costs)

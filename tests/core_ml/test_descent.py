@@ -3,6 +3,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 from numpy.testing import assert_allclose
+from sklearn.datasets import load_diabetes
 from sklearn.exceptions import ConvergenceWarning
 
 from core_ml import DivergenceError, gradient_descent
@@ -48,6 +49,12 @@ def test_the_default_step_suits_any_units(height, width, level):
         lambda x: level + curvature @ (x - target) ** 2, [0, 0], lambda x: 2 * curvature * (x - target)
     )
     assert_allclose(result.x, target, rtol=1e-6)
+
+
+def test_the_default_step_copes_with_raw_columns():
+    X, y = load_diabetes(return_X_y=True, scaled=False)
+    X = np.column_stack([np.ones(len(X)), X[:, :3]])
+    assert_allclose(fit_line(X, y).x, np.linalg.lstsq(X, y)[0], rtol=1e-6)
 
 
 def test_too_large_a_step_is_reported_with_its_path():
