@@ -16,3 +16,5 @@ from .learning.learner import Learner as Learner
 from .learning.schedules import Decay as Decay
 from .learning.curve import Curve as Curve
 from .planning.average import AverageSolution as AverageSolution
+from .sb3.vec_env import SB3VecEnv as SB3VecEnv
+from .sb3.callback import RegretCallback as RegretCallback

@@ -66,7 +66,8 @@ def kmeans_rows(kind: str, X: Any, k: int = 32) -> Iterator[Row]:
     peers = {name: cluster.KMeans(k, algorithm=name, random_state=0) for name in ("lloyd", "elkan")}
 
     def quality(peer: Any) -> str:
-        return f"inertia {ours.inertia_ / peer.inertia_:.5f} of theirs; {ours.n_iter_} steps, theirs {peer.n_iter_}"
+        steps = f"{ours.n_iter_} steps, theirs {peer.n_iter_}"
+        return f"inertia {ours.inertia_ / peer.inertia_:.5f} of theirs; {steps}"
 
     rows = race(f"k-means, k = {k}, {kind}", X, ours, peers, "predict", quality, 2)
     yield from rows

@@ -36,7 +36,7 @@ def simd_kernel(function: Function) -> Function:
 
 
 def inner_kernel(function: Function) -> Function:
-    """A ``simd_kernel`` that creates no array, so it can be spared the cost of counting references to them."""
+    """A ``simd_kernel`` that creates no array, and so is spared the cost of counting references."""
     return kernel(function, fastmath={"reassoc", "contract"}, _nrt=False, forceinline=True)
 
 

@@ -11,3 +11,4 @@ from .markov.text import TextGenerator as TextGenerator
 from .problems.grid import grid_world as grid_world
 from .render.picture import Picture as Picture
 from .vector_env import MDPVectorEnv as MDPVectorEnv
+from .markov.layout import BoardLayout as BoardLayout

@@ -20,6 +20,13 @@ def kernel(function: Function, **options: Any) -> Function:
         return numba.njit(function, **options)
 
 
+# numba's own inline="always" has compiled nested loops wrongly, so the pasting is left to LLVM.
+INLINED = {"forceinline": True, "_nrt": False, "error_model": "numpy"}
+
+
 def inlined(function: Function) -> Function:
-    """A small ``kernel`` that is pasted into its callers, which spares them counting array references."""
-    return kernel(function, inline="always")
+    """A small ``kernel`` that is pasted into its callers.
+
+    It counts no references to arrays, so it may neither allocate one nor return one.
+    """
+    return kernel(function, **INLINED)

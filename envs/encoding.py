@@ -29,8 +29,10 @@ class Encoding:
             if not isinstance(mdp.layout, GridLayout):
                 raise ValueError("only a grid has coordinates; use observation='one_hot'")
             self.space = spaces.Box(0, 1, (2,), np.float32)
-            spans = np.maximum(np.subtract(mdp.layout.tiles.shape, 1), 1)
-            self._coordinates = (mdp.layout.cells / spans).astype(np.float32)
+            self._spans = np.maximum(np.subtract(mdp.layout.tiles.shape, 1), 1)
+            self._coordinates = (mdp.layout.cells / self._spans).astype(np.float32)
+            self._state_at = np.full(self._spans + 1, -1)
+            self._state_at[tuple(mdp.layout.cells.T)] = np.arange(mdp.n_states)
         else:
             raise ValueError(f"observation must be one of {', '.join(ENCODINGS)}, not {kind!r}")
         self._n_states = mdp.n_states
@@ -43,3 +45,18 @@ class Encoding:
         hot = np.zeros((*np.shape(states), self._n_states), dtype=np.float32)
         np.put_along_axis(hot, np.asarray(states)[..., None], 1, axis=-1)
         return hot
+
+    def states_of(self, observations: Any) -> np.ndarray:
+        """The way back, for one observation or a batch."""
+        seen = np.asarray(observations)
+        states = np.array(-1)
+        if self.kind == "index":
+            states = seen if seen.dtype.kind in "iu" else states
+        elif seen.shape[-1:] == self.space.shape and self.kind == "one_hot":
+            states = seen.argmax(axis=-1)
+        elif seen.shape[-1:] == self.space.shape:
+            cells = np.rint(seen * self._spans).astype(int).clip(0, self._spans)
+            states = self._state_at[cells[..., 0], cells[..., 1]]
+        if ((states < 0) | (states >= self._n_states)).any() or not np.allclose(self(states), seen):
+            raise ValueError(f"{observations!r} is not the observation of a state in {self.space}")
+        return np.asarray(states)

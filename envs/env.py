@@ -2,8 +2,8 @@
 
 from __future__ import annotations
 
-import operator
 from bisect import bisect_right
+from operator import index
 from typing import TYPE_CHECKING, Any
 
 import gymnasium as gym
@@ -17,6 +17,7 @@ if TYPE_CHECKING:
     from envs.render.episode import EpisodeRenderer
 
 METADATA: dict[str, Any] = {"render_modes": ["human", "rgb_array", "ansi"], "render_fps": 4}
+DRAWS_PER_BATCH = 128
 
 
 def check_arguments(mdp: MDP, render_mode: str | None) -> None:
@@ -47,22 +48,39 @@ class MDPEnv(gym.Env[Any, Any]):
         self.state: int | None = None
         self._last_action: int | None = None
         self._renderer: EpisodeRenderer | None = None
+        self._draws: list[float] = []
         self._view_model()
 
     def _view_model(self) -> None:
         # A memoryview gives Python numbers, several times faster than indexing the array would.
         offsets, _, next_states, rewards, terminated = self.mdp.dynamics
-        arrays = offsets, self.mdp.cumulative, next_states, rewards, terminated, *self.mdp.start_table
-        views = [array.data for array in arrays]
-        self._tables, self._start_table = tuple(views[:5]), tuple(views[5:])
+        arrays = offsets, self.mdp.cumulative, next_states, rewards, terminated
+        self._tables = (self.mdp.n_actions, *(array.data for array in arrays))
+        self._start_table = tuple(array.data for array in self.mdp.start_table)
         self._masks = self.mdp.legal.view(np.int8)
+        self._full_mask = self._masks[0] if self._masks.all() else None
         self._encoded = self.encoding.kind != "index"
+
+    def _more_draws(self) -> list[float]:
+        """Random numbers come in batches, since a single one costs a quarter of a step."""
+        self._draws = self.np_random.random(DRAWS_PER_BATCH).tolist()
+        return self._draws
+
+    @property
+    def np_random(self) -> np.random.Generator:
+        return super().np_random
+
+    @np_random.setter
+    def np_random(self, generator: np.random.Generator) -> None:
+        self._np_random, self._np_random_seed, self._draws = generator, -1, []
 
     def reset(self, *, seed: int | None = None, options: dict[str, Any] | None = None) -> tuple[Any, dict]:
         chosen = self.mdp.state_index(options["state"]) if options and "state" in options else None
-        super().reset(seed=seed)
+        if seed is not None:
+            super().reset(seed=seed)
+            self._draws = []
         states, cumulative = self._start_table
-        draw = self.np_random.random()
+        draw = (self._draws or self._more_draws()).pop()
         self.state = state = states[bisect_right(cumulative, draw)] if chosen is None else chosen
         self._last_action = None
         if self.render_mode == "human":
@@ -70,30 +88,30 @@ class MDPEnv(gym.Env[Any, Any]):
         return self.encoding(state), {"action_mask": self._masks[state].copy()}
 
     def step(self, action: Any) -> tuple[Any, float, bool, bool, dict[str, Any]]:
-        state, n_actions = self.state, self.mdp.n_actions
+        n_actions, offsets, cumulative, next_states, rewards, terminated = self._tables
+        state = self.state
         if state is None:
             raise gym.error.ResetNeeded("call reset() before step()")
         try:
-            index = operator.index(action)
+            taken = asked = index(action)
         except TypeError:
-            index = -1
-        if not 0 <= index < n_actions:
+            taken = asked = -1
+        if not 0 <= asked < n_actions:
             raise ValueError(f"an action is a whole number from 0 to {n_actions - 1}, not {action!r}")
 
-        offsets, cumulative, next_states, rewards, terminated = self._tables
-        info: dict[str, Any] = {}
-        pair = state * n_actions + index
+        pair = state * n_actions + asked
         first, stop = offsets[pair], offsets[pair + 1]
         if first == stop:
-            info["illegal_action"] = True
-            index = int(self.mdp.taken_actions[state, index])
-            pair = state * n_actions + index
-            first, stop = offsets[pair], offsets[pair + 1]
-        outcome = bisect_right(cumulative, self._np_random.random(), first, stop)  # type: ignore[union-attr]
-
+            taken = int(self.mdp.taken_actions[state, asked])
+            first, stop = offsets[pair - asked + taken], offsets[pair - asked + taken + 1]
+        outcome = bisect_right(cumulative, (self._draws or self._more_draws()).pop(), first, stop)
         self.state = state = next_states[outcome]
-        self._last_action = index
-        info["action_mask"] = self._masks[state].copy()
+        self._last_action = taken
+
+        mask = self._full_mask
+        info: dict[str, Any] = {"action_mask": (self._masks[state] if mask is None else mask).copy()}
+        if taken != asked:
+            info["illegal_action"] = True
         if self.render_mode == "human":
             self.render()
         return (
@@ -127,7 +145,7 @@ class MDPEnv(gym.Env[Any, Any]):
 
     def __getstate__(self) -> dict[str, Any]:
         """Views and windows cannot be copied; they are made again."""
-        return vars(self) | dict.fromkeys(["_tables", "_start_table", "_masks", "_renderer"])
+        return vars(self) | dict.fromkeys(["_tables", "_start_table", "_masks", "_full_mask", "_renderer"])
 
     def __setstate__(self, state: dict[str, Any]) -> None:
         vars(self).update(state)

@@ -13,6 +13,9 @@ from envs.markov.labels import Labels
 from envs.markov.layout import CLIFF, DOWN, FLOOR, GOAL, LEFT, RIGHT, START, UP, GridLayout
 from envs.markov.mdp import MDP
 
+# For learning on, and for commands about, an environment that has no discount of its own.
+DISCOUNT_WITHOUT_MODEL = 0.99
+
 MAKE_WRAPPERS = gym.wrappers.PassiveEnvChecker, gym.wrappers.OrderEnforcing, gym.wrappers.TimeLimit
 
 # Wrappers that only watch. They go by name, so that stable-baselines3 need not be imported.
@@ -40,9 +43,10 @@ def wrappers_of(env: Any) -> Iterator[Any]:
 
 def model_of(problem: Any, discount: float | None = None) -> MDP:
     """The model of an `MDP` or of an environment, at ``discount`` if one is given."""
+    problem = _native(problem)
     if not isinstance(problem, MDP):
         if not isinstance(problem, gym.Env | gym.vector.VectorEnv):
-            raise TypeError(f"a problem is an MDP or a Gymnasium environment, not {problem!r}")
+            raise TypeError(f"a problem is an MDP or one environment as gym.make gives it, not {problem!r}")
         if not isinstance(getattr(problem.unwrapped, "mdp", None), MDP):
             if discount is None and hasattr(problem.unwrapped, "P"):
                 raise ValueError(f"{_name(problem)} has no discount of its own; pass discount=")
@@ -54,6 +58,7 @@ def model_of(problem: Any, discount: float | None = None) -> MDP:
 
 def time_limit_of(problem: Any) -> int | None:
     """The number of steps after which ``problem`` truncates an episode, if it does."""
+    problem = _native(problem)
     limits = [w._max_episode_steps for w in wrappers_of(problem) if isinstance(w, gym.wrappers.TimeLimit)]
     if isinstance(problem, gym.vector.VectorEnv):
         limits.append(getattr(problem.unwrapped, "max_episode_steps", None))
@@ -62,7 +67,7 @@ def time_limit_of(problem: Any) -> int | None:
 
 def encoding_of(problem: Any, mdp: MDP) -> Encoding:
     """How ``problem``, whose model is ``mdp``, shows its states to an agent."""
-    encoding = getattr(getattr(problem, "unwrapped", None), "encoding", None)
+    encoding = getattr(getattr(_native(problem), "unwrapped", None), "encoding", None)
     return encoding if isinstance(encoding, Encoding) else Encoding(mdp)
 
 
@@ -134,6 +139,11 @@ def _refuse_changes(env: Any) -> None:
 
 def _has_model(kind: type) -> bool:
     return kind.__module__.startswith(("envs.env", "envs.vector_env", "gymnasium.envs.toy_text"))
+
+
+def _native(problem: Any) -> Any:
+    """Our stable-baselines3 adapter stands for the vector environment inside it; a wrapper around it does not."""
+    return getattr(problem, "__dict__", {}).get("native", problem)
 
 
 def _name(env: Any) -> str:

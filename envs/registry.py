@@ -19,21 +19,21 @@ class Entry(NamedTuple):
 
 PROBLEMS = {
     "SafeRiskyDead": Entry("safe_risky_dead", 1000, 113.99),
-    "GridWorld4x3": Entry("grid_world_4x3", 100, 0.92),
+    "GridWorld4x3": Entry("grid_world_4x3", 100, 0.92397),
     "LandOfOz": Entry("land_of_oz", 100, 47.5),
     "Maze": Entry("maze", 100, -11.55),
-    "Dice": Entry("dice", 100, 7.735),
-    "Cliff5x5": Entry("cliff_5x5", 100, 9.0),
-    "GamblersRuin": Entry("gamblers_ruin", 1000, 0.38),
-    "Blackjack": Entry("blackjack", 100, -0.045),
-    "TicTacToe": Entry("tic_tac_toe", 100, 0.945),
-    "GridWorld": Entry("any_grid", 1000, -20.0),
+    "Dice": Entry("dice", 100, 7.7347),
+    "Cliff5x5": Entry("cliff_5x5", 100, 9.1373),
+    "GamblersRuin": Entry("gambler", 1000, 0.37911),
+    "Blackjack": Entry("blackjack", 100, -0.045269),
+    "TicTacToe": Entry("tic_tac_toe", 100, 0.94505),
+    "GridWorld": Entry("any_grid", 1000, -18.317),
     "WindyGrid": Entry("windy_grid", 500, -15.75),
     "FourRooms": Entry("four_rooms", 500, 0.95),
-    "RiverSwim": Entry("river_swim", 100, 20.0),
+    "RiverSwim": Entry("river_swim", 100, 21.377),
     "DeepSea": Entry("deep_sea", 1000, 0.9405),
-    "Inventory": Entry("inventory", 100, 1000.0),
-    "Garnet": Entry("garnet", 100, 70.0),
+    "Inventory": Entry("inventory", 100, 1376.5),
+    "Garnet": Entry("garnet", 100, 77.583),
 }
 
 

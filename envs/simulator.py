@@ -11,9 +11,10 @@ from envs.markov.sampling import pick
 
 
 class Simulator(NamedTuple):
-    """``spans[state, action]`` bounds the outcomes of the action that is really taken, so any is safe."""
+    """``firsts`` and ``stops`` (S, A) bound the outcomes of the action that is really taken, so any is safe."""
 
-    spans: np.ndarray
+    firsts: np.ndarray
+    stops: np.ndarray
     cumulative: np.ndarray
     next_states: np.ndarray
     rewards: np.ndarray
@@ -25,8 +26,8 @@ class Simulator(NamedTuple):
 def simulator_of(mdp: MDP) -> Simulator:
     offsets, _, next_states, rewards, terminated = mdp.dynamics
     pairs = np.arange(mdp.n_states)[:, None] * mdp.n_actions + mdp.taken_actions
-    spans = frozen(np.stack([offsets[pairs], offsets[pairs + 1]], axis=-1))
-    return Simulator(spans, mdp.cumulative, next_states, rewards, terminated, *mdp.start_table)
+    spans = frozen(offsets[pairs]), frozen(offsets[pairs + 1])
+    return Simulator(*spans, mdp.cumulative, next_states, rewards, terminated, *mdp.start_table)
 
 
 @inlined
@@ -38,6 +39,6 @@ def sample_start(model: Simulator, draw: float) -> int:
 def sample_step(model: Simulator, state: int, action: int, draw: float) -> tuple[int, float, bool]:
     """The next state, the reward, and whether the episode terminated."""
     # Unsigned indices spare numba its test for negative ones.
-    span = model.spans[np.uint64(state), np.uint64(action)]
-    outcome = np.uint64(pick(model.cumulative, span[0], span[1], draw))
+    pair = np.uint64(state), np.uint64(action)
+    outcome = np.uint64(pick(model.cumulative, model.firsts[pair], model.stops[pair], draw))
     return np.int64(model.next_states[outcome]), model.rewards[outcome], model.terminated[outcome]  # type: ignore[return-value]

@@ -52,7 +52,7 @@ def _step_all(
     """Fill the last four arrays, and count the episodes that ended; or change nothing and refuse."""
     refused = False
     for copy in range(states.size):
-        refused |= np.uint64(actions[copy]) >= np.uint64(model.spans.shape[1])
+        refused |= np.uint64(actions[copy]) >= np.uint64(model.firsts.shape[1])
         refused |= (mode == DISABLED) & (elapsed[copy] == OVER)
     if refused:
         return REFUSED

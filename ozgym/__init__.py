@@ -16,6 +16,7 @@ if TYPE_CHECKING:
     from agents import *  # noqa: F403
     from envs import *  # noqa: F403
     from ozgym.comparison.compare import compare as compare
+    from ozgym.comparison.results import Comparison as Comparison
     from ozgym.drawing import draw as draw
     from ozgym.files.export import export_csv as export_csv
     from ozgym.files.problems import read_problem as read_problem
@@ -25,6 +26,7 @@ _HOMES = {
     **dict.fromkeys(envs.__all__, "envs"),
     **dict.fromkeys(agents.__all__, "agents"),
     "compare": "ozgym.comparison.compare",
+    "Comparison": "ozgym.comparison.results",
     "draw": "ozgym.drawing",
     "export_csv": "ozgym.files.export",
     "read_problem": "ozgym.files.problems",

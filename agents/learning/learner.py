@@ -19,7 +19,7 @@ from agents.learning.spaces import Numbering
 from agents.learning.tables import Step, Tables
 from agents.learning.worlds import ModelWorld, StepWorld
 from envs.env import MDPEnv
-from envs.inspection import is_plain, model_of, time_limit_of
+from envs.inspection import DISCOUNT_WITHOUT_MODEL, is_plain, model_of, time_limit_of
 from envs.markov.limits import check_count, check_size
 from envs.markov.mdp import MDP, checked_discount
 from envs.markov.sampling import new_streams
@@ -27,7 +27,6 @@ from envs.markov.sampling import new_streams
 if TYPE_CHECKING:
     from agents.planning.solution import Solution
 
-DISCOUNT_WITHOUT_MODEL = 0.99
 # The loop comes back to Python, and so to Ctrl-C, after reading about this many Q-values.
 WORK_PER_CALL = 1 << 21
 

@@ -10,7 +10,7 @@ from numba.extending import register_jitable
 
 from agents.learning.schedules import look_up
 from agents.learning.tables import WORLD, Step, Tables, choose, exploration_in
-from envs.compiled import inlined, kernel
+from envs.compiled import INLINED, inlined, kernel
 from envs.markov.sampling import uniform
 from envs.simulator import Simulator, sample_start, sample_step
 
@@ -57,7 +57,7 @@ def experience(
     """Count the visit and choose the next action, which SARSA must know before it learns."""
     agent.visits[state, action] += 1
     agent.state_visits[state] += 1
-    next_action = choose(agent, next_state)
+    next_action = 0 if terminated else choose(agent, next_state)
     discount = 0.0 if terminated else agent.discount
     size = look_up(agent.step_sizes, agent.visits[state, action])
     return Step(
@@ -65,12 +65,12 @@ def experience(
     )
 
 
-@register_jitable(inline="always")
+@register_jitable(**INLINED)
 def reset_model(model: Simulator, agent: Tables) -> int:
     return sample_start(model, uniform(agent.streams, WORLD))
 
 
-@register_jitable(inline="always")
+@register_jitable(**INLINED)
 def act_in_model(model: Simulator, agent: Tables, state: int, action: int) -> tuple[int, float, bool, bool]:
     next_state, reward, terminated = sample_step(model, state, action, uniform(agent.streams, WORLD))
     return next_state, reward, terminated, False
@@ -79,18 +79,21 @@ def act_in_model(model: Simulator, agent: Tables, state: int, action: int) -> tu
 @cache
 def compiled_loop(update: Update) -> Loop:
     """The loop on a model, with ``update`` pasted in."""
-    loop = make_loop(reset_model, act_in_model, register_jitable(inline="always")(update))
-    loop.__qualname__ = f"{update.__qualname__}.loop"  # numba names its cache and its symbols by this
-    return _compile(loop, update)
+    if not _is_built_in(update):
+        return numba.njit(make_loop(reset_model, act_in_model, compiled_update(update)), nogil=True)
+    # numba can cache a closure over plain functions, though not over compiled ones. It files it by name.
+    loop = make_loop(reset_model, act_in_model, register_jitable(**INLINED)(update))
+    loop.__qualname__ = f"{update.__qualname__}.loop"
+    return kernel(loop, _nrt=False)
 
 
 @cache
 def compiled_update(update: Update) -> Update:
-    return _compile(update, update)
-
-
-def _compile(function: Any, update: Update) -> Any:
-    if update.__module__.startswith(f"{__package__}."):
-        return kernel(function, _nrt=False)  # our rules allocate nothing, so no references need counting
+    if _is_built_in(update):
+        return inlined(update)
     # A user's rule changes too often to cache, and a slip in it should raise rather than corrupt memory.
-    return numba.njit(function, nogil=True, boundscheck=True)
+    return numba.njit(update, boundscheck=True)
+
+
+def _is_built_in(update: Update) -> bool:
+    return update.__module__.startswith(f"{__package__}.")

@@ -36,7 +36,10 @@ class Numbering(NamedTuple):
         try:
             parts = element if self.is_tuple else (element,)
             for part, size, start in zip(parts, self.sizes, self.starts, strict=True):
-                number = number * size + range(start, start + size).index(operator.index(part))
+                offset = operator.index(part) - start
+                if not 0 <= offset < size:
+                    raise ValueError
+                number = number * size + offset
         except (TypeError, ValueError):
             raise self._outside(element) from None
         return number

@@ -85,29 +85,24 @@ def any_at_least(values: np.ndarray, least: float, draw: float) -> int:
 
 
 @inlined
-def greedy(values: np.ndarray, streams: np.ndarray) -> int:
-    """The best action, with ties broken at random."""
-    highest, winner, tied = values[0], 0, False
-    for action in range(1, values.size):
-        value = values[action]
-        tied = (value == highest) | (tied & (value < highest))
-        winner = action if value > highest else winner
-        highest = max(highest, value)
-    return any_at_least(values, highest, uniform(streams, CHOICES)) if tied else winner
-
-
-@inlined
 def exploration_in(agent: Tables, state: int) -> float:
     return look_up(agent.explorations, agent.state_visits[state] + 1)
 
 
 @inlined
 def choose(agent: Tables, state: int) -> int:
-    """ε-greedy: with chance ε any legal action, otherwise the best."""
-    values = agent.q[state]
-    if uniform(agent.streams, CHOICES) >= exploration_in(agent, state):
-        return greedy(values, agent.streams)
-    action = int(uniform(agent.streams, CHOICES) * values.size)
-    if values[action] > -np.inf:
-        return action
-    return any_at_least(values, np.finfo(np.float64).min, uniform(agent.streams, CHOICES))
+    """ε-greedy: with chance ε any legal action, otherwise any of the best.
+
+    A coin toss would mispredict a branch, so both choices are worked out, and only the rare cases branch.
+    """
+    values = agent.q[np.uint64(state)]
+    winner, highest, runner_up = 0, values[0], -np.inf
+    for action in range(1, values.size):
+        winner = action if values[action] > highest else winner
+        highest, runner_up = max(highest, values[action]), max(runner_up, min(highest, values[action]))
+    explores = uniform(agent.streams, CHOICES) < exploration_in(agent, state)
+    guess = int(uniform(agent.streams, CHOICES) * values.size)
+    if (explores & (values[np.uint64(guess)] > -np.inf)) | ((not explores) & (highest > runner_up)):
+        return winner + explores * (guess - winner)
+    least = np.finfo(np.float64).min if explores else highest
+    return any_at_least(values, least, uniform(agent.streams, CHOICES))

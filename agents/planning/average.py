@@ -1,19 +1,21 @@
 """The best long-run average reward."""
 
+from collections import deque
 from dataclasses import dataclass
+from operator import itemgetter
 from typing import Any
 
 import numpy as np
 
-from agents.planning.certificate import ROUNDED_UP, advantages_of
-from agents.planning.gain import MAX_ROUNDS, GainAndBias, discounted_guess, gain_iterates
+from agents.planning.certificate import LOOSEST_FLOOR, ROUNDED_UP, advantages_of
+from agents.planning.gain import MAX_ROUNDS, NEAR_ONE, GainAndBias, discounted_guess, gain_iterates
 from agents.planning.graph import end_components
 from agents.planning.moves import STOP, Moves
 from agents.planning.optimiser import Optimiser
 from agents.planning.plan import Plan
 from agents.planning.refinement import certified_optimum
 from agents.planning.tolerance import Tolerance
-from envs.inspection import model_of
+from envs.inspection import encoding_of, model_of
 from envs.markov.rows import EPSILON, frozen
 
 
@@ -42,13 +44,16 @@ def solve_average(problem: Any, tol: float | None = None) -> AverageSolution:
     The model may be periodic or fall into several classes. Its discount plays no part.
     """
     mdp, tolerance = model_of(problem, 1.0), Tolerance(tol)
-    moves, rounds = Moves.of(mdp), 0
-    for found in gain_iterates(moves, discounted_guess(moves)[1]):  # noqa: B007
-        rounds += 1
-    bound = _gain_bound(moves, found, tolerance.tol)
-    at_floor = rounds < MAX_ROUNDS and bound < np.inf
+    moves, attempts = Moves.of(mdp), []
+    for discount in NEAR_ONE:
+        rounds, found = deque(enumerate(gain_iterates(moves, discounted_guess(moves, discount)[1]), 1), maxlen=1)[0]
+        attempts.append((_gain_bound(moves, found, tolerance.tol), rounds, found))
+        if attempts[-1][0] <= tolerance.tol:
+            break
+    bound, rounds, found = min(attempts, key=itemgetter(0))
+    at_floor = rounds < MAX_ROUNDS and bound <= LOOSEST_FLOOR * (np.abs(moves.rewards) + moves.spreads)[found.policy].max()
     return AverageSolution(
-        mdp=mdp,
+        mdp=mdp, encoding=encoding_of(problem, mdp),
         gain=found.gain,
         bias=found.bias,
         policy=found.policy % mdp.n_actions,
@@ -60,6 +65,8 @@ def solve_average(problem: Any, tol: float | None = None) -> AverageSolution:
 
 def _gain_bound(moves: Moves, found: GainAndBias, tol: float) -> float:
     """The optimal gain is not far above ``found.gain``, and the policy's is not far below."""
+    if not np.isfinite(found.bias).all():
+        return np.inf
     chain = moves.following(found.policy)
     losing = chain._replace(rewards=frozen(-chain.rewards))
     excess = max(_excess(moves, found.gain, found.bias, tol), _excess(losing, -found.gain, -found.bias, tol))

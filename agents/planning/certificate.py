@@ -27,6 +27,8 @@ UNDERFLOW = 1e-300
 ROUNDED_UP = 1 + 16 * EPSILON
 # A residual within this factor of its own rounding error cannot be expected to shrink.
 FLOOR_FACTOR = 4
+# A floor above this share of the values is no answer.
+LOOSEST_FLOOR = 1e-4
 
 
 class Advantages(NamedTuple):
@@ -56,9 +58,14 @@ class Certificate(NamedTuple):
     advantages: Advantages
 
     @property
+    def telling(self) -> bool:
+        """Whether the bound leaves a few digits of the values and rewards standing."""
+        return self.bound <= LOOSEST_FLOOR * self.advantages.noise / EPSILON
+
+    @property
     def at_floor(self) -> bool:
         """Whether rounding, not a lack of iterations, is what keeps the bound from being lower."""
-        return self.bound < np.inf and self.advantages.residual <= FLOOR_FACTOR * self.advantages.noise
+        return self.telling and self.advantages.residual <= FLOOR_FACTOR * self.advantages.noise
 
 
 def advantages_of(moves: Moves, values: np.ndarray, ceilings: np.ndarray | None = None) -> Advantages:

@@ -13,8 +13,9 @@ from envs.markov.rows import EPSILON, reduce_rows
 from envs.markov.valuation import RewardProcess
 
 MAX_ROUNDS = 1_000
-# The optimal policy at a discount near 1 is nearly always optimal on average, and far quicker to find.
-NEAR_ONE = 0.9999
+# The optimal policy at a discount near 1 is nearly always optimal on average, and far safer to find: on the
+# way from a worse policy, the bias can overflow. How near is enough depends on the model.
+NEAR_ONE = 1 - 1e-4, 1 - 1e-7, 1 - 1e-10
 # Differences below this share of the numbers compared are ties.
 TIE = 64 * EPSILON
 
@@ -25,9 +26,9 @@ class GainAndBias(NamedTuple):
     policy: np.ndarray
 
 
-def discounted_guess(moves: Moves) -> tuple[np.ndarray, np.ndarray]:
+def discounted_guess(moves: Moves, discount: float) -> tuple[np.ndarray, np.ndarray]:
     """The optimal values and policy at a discount near 1."""
-    discounted = moves._replace(discount=NEAR_ONE)
+    discounted = moves._replace(discount=discount)
     typical_reward = np.abs(moves.rewards[best_choices(moves, moves.rewards)]).max()
     values, ceilings = Optimiser(discounted).optimise(1e-7 * typical_reward)
     return values, advantages_of(discounted, values, ceilings).policy

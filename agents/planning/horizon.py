@@ -8,7 +8,8 @@ import numpy as np
 from agents.planning.bellman import CHUNK, backup_rounding, best_choices, induct
 from agents.planning.certificate import ROUNDED_UP, UNDERFLOW
 from agents.planning.moves import Moves
-from envs.markov.limits import check_size
+from envs.inspection import time_limit_of
+from envs.markov.limits import check_count, check_size
 
 
 class Induction(NamedTuple):
@@ -18,6 +19,15 @@ class Induction(NamedTuple):
     next_values: np.ndarray
     policies: np.ndarray
     bound: float
+
+
+def horizon_of(problem: Any, horizon: Any) -> int:
+    """The number of steps that a ``horizon=`` argument stands for."""
+    if not (isinstance(horizon, str) and horizon == "env"):
+        return check_count(horizon, "horizon")
+    if (limit := time_limit_of(problem)) is None:
+        raise ValueError('horizon="env" needs an environment with a time limit; give a number of steps')
+    return limit
 
 
 def induct_backwards(moves: Moves, horizon: int, progress: Callable[[float], Any] | None) -> Induction:

@@ -1,13 +1,14 @@
 """Tell the loops that gain for ever from those that lose, and from those whose gains and losses cancel."""
 
 from collections import deque
+from collections.abc import Iterator
 from typing import NamedTuple
 
 import numpy as np
 
 from agents.planning.bellman import best_choices
 from agents.planning.certificate import advantages_of
-from agents.planning.gain import TIE, discounted_guess, gain_iterates
+from agents.planning.gain import NEAR_ONE, TIE, discounted_guess, gain_iterates
 from agents.planning.graph import end_components, heading_for
 from agents.planning.moves import Moves
 
@@ -59,14 +60,12 @@ def _judge_by_gain(moves: Moves, inside: np.ndarray, groups: np.ndarray, loops: 
         np.maximum.at(found, groups, numbers)
         return found[groups]
 
-    bias, policy = discounted_guess(within)
-    for exact in False, True:
-        if exact:
-            bias = deque(gain_iterates(within, policy), maxlen=1)[0].bias
+    for bias in _biases(within):
         estimates, errors, policy, *_ = advantages_of(within, bias)
         lowest = -greatest((errors - estimates)[policy])
         highest = greatest(np.maximum.reduceat(estimates + errors, within.first[:-1]))
-        if not (level := members & (lowest <= 0) & (highest >= 0)).any():
+        level = members & (lowest <= 0) & (highest >= 0)
+        if (highest - lowest <= 4 * TIE * greatest(np.abs(bias)))[level].all():
             break
 
     winning = members & (lowest > 0)
@@ -75,3 +74,11 @@ def _judge_by_gain(moves: Moves, inside: np.ndarray, groups: np.ndarray, loops: 
     candidates[origins[level[within.owners] & (estimates + errors >= -doubts[within.owners])]] = True
     cancelling, _ = end_components(moves, candidates)
     return Loops(loops.winning | winning, np.where(winning, origins[policy], loops.policy), cancelling, bias, doubts)
+
+
+def _biases(moves: Moves) -> Iterator[np.ndarray]:
+    """Ever better and dearer estimates of the optimal bias."""
+    for discount in NEAR_ONE:
+        values, policy = discounted_guess(moves, discount)
+        yield values
+        yield deque(gain_iterates(moves, policy), maxlen=1)[0].bias

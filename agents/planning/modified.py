@@ -14,7 +14,7 @@ MAX_ROUNDS = 25
 # A policy that is about to change is only evaluated to this share of the last Bellman residual.
 ROUGHNESS = 0.01
 # Relaxing is given up unless this many sweeps halve its residual.
-PATIENCE = 5
+PATIENCE = 16
 
 
 def iterate_modified(
@@ -27,9 +27,9 @@ def iterate_modified(
     values, best = np.zeros(moves.n_states), np.empty(moves.n_states)
     ceilings, drift = moves.rewards.copy(), 0.0
     policy = best_choices(moves, ceilings)
-    can_end, relaxing, exact, change = bool(moves.ends.any()), True, False, np.inf
+    can_end, relaxing, exact, changes = bool(moves.ends.any()), True, False, [np.inf] * 2
     for _ in range(MAX_ROUNDS):
-        worth = _relaxed(moves.following(policy), values, residual / 2, change) if relaxing else None
+        worth = _relaxed(moves.following(policy), values, residual / 2, changes[-1]) if relaxing else None
         if worth is None:
             if not may_solve:
                 return None
@@ -44,6 +44,9 @@ def iterate_modified(
         report(change)
         if change <= max(residual, 4 * EPSILON * scale):
             return values, ceilings + drift
+        if not (may_solve or change < changes[-2] / 2):
+            break  # news is crossing the model a step a round
+        changes.append(change)
     return None
 
 

@@ -15,6 +15,7 @@ from envs.markov.valuation import RewardProcess
 
 # Stands for a choice that no state of the model has: end the episode at once.
 STOP = -1
+NO_STATES = frozen(np.empty(0, dtype=int))
 
 
 class Moves(NamedTuple):
@@ -50,8 +51,7 @@ class Moves(NamedTuple):
         """Choice ``s * n_actions + a`` is action ``a`` in state ``s``."""
         offsets, chances, targets, _, terminated = mdp.dynamics
         n_choices = mdp.legal.size
-        ends, spreads = np.zeros(n_choices), np.zeros(n_choices)
-        width = _measure_rows(offsets, mdp.dynamics.rewards, spreads)
+        ends, spreads, width = np.zeros(n_choices), mdp.reward_spreads.ravel(), int((offsets[1:] - offsets[:-1]).max())
         if n_ending := np.count_nonzero(terminated):
             n_left = chances.size - n_ending
             left = np.zeros_like(offsets), np.empty(n_left), np.empty(n_left, np.int32)
@@ -130,7 +130,7 @@ class Moves(NamedTuple):
         size = _add_up_repeats(chain, *rows, np.full(policy.size, -1))
         return RewardProcess(Rows(rows.indptr, rows.indices[:size], rows.data[:size]), chain.ends, chain.rewards)
 
-    def merged(self, kept: np.ndarray, groups: np.ndarray, stopping: np.ndarray) -> tuple[Moves, np.ndarray]:
+    def merged(self, kept: np.ndarray, groups: np.ndarray, stopping: np.ndarray = NO_STATES) -> tuple[Moves, np.ndarray]:
         """Make one state of each group, with its members' ``kept`` choices; ``stopping`` groups gain a `STOP`.
 
         Also returns where each new choice came from.
@@ -140,22 +140,6 @@ class Moves(NamedTuple):
         origins = origins[owners.argsort(kind="stable")]
         taken = self.take(origins, offsets_of(np.bincount(owners, minlength=groups.max() + 1)))
         return taken._replace(targets=frozen(groups.astype(np.int32)[taken.targets])), origins
-
-
-@kernel
-def _measure_rows(offsets: np.ndarray, rewards: np.ndarray, spreads: np.ndarray) -> int:
-    """Fill in ``spreads`` and return the width."""
-    width = 0
-    for choice in range(spreads.size):
-        width = max(width, offsets[choice + 1] - offsets[choice])
-        begin, end = np.uint64(offsets[choice]), np.uint64(offsets[choice + 1])
-        varied = False
-        for entry in range(begin, end):
-            varied |= rewards[entry] != rewards[begin]
-        if varied:
-            for entry in range(begin, end):
-                spreads[choice] = max(spreads[choice], 2 * abs(rewards[entry] - rewards[begin]))
-    return width
 
 
 @kernel

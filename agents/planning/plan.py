@@ -6,10 +6,9 @@ from pathlib import Path
 from typing import Any, ClassVar, Self
 
 import numpy as np
-from gymnasium import spaces
 
-from agents.learning.spaces import Numbering
 from envs.archive import checked_array, read_archive, write_archive
+from envs.encoding import Encoding
 from envs.markov.mdp import MDP
 from envs.markov.rows import frozen
 from envs.markov.storage import pack_model, unpack_model
@@ -24,6 +23,7 @@ class Plan:
     kind: ClassVar[str]
 
     mdp: MDP
+    encoding: Encoding
     policy: np.ndarray
     error_bound: float
     converged: bool
@@ -42,27 +42,25 @@ class Plan:
         self, observation: Any, state: Any = None, episode_start: Any = None, deterministic: bool = True
     ) -> tuple[np.ndarray, Any]:
         """The action for one observation or a batch, as in stable-baselines3."""
-        return np.array(self.policy[self._states_of(observation)]), None
+        return np.array(self.policy[self.encoding.states_of(observation)]), None
 
     def save(self, path: str | Path) -> None:
         """Write the result and its model to one file. A failed write leaves an older file whole."""
         contents = {field.name: getattr(self, field.name) for field in fields(self)}
-        write_archive(path, self.kind, contents | {"mdp": pack_model(self.mdp)})
+        write_archive(path, self.kind, contents | {"mdp": pack_model(self.mdp), "encoding": self.encoding.kind})
 
     @classmethod
     def load(cls, path: str | Path) -> Self:
         """Read what `save` wrote."""
         with read_archive(path, cls.kind) as contents:
             mdp = contents["mdp"] = unpack_model(contents["mdp"])
+            contents["encoding"] = Encoding(mdp, contents["encoding"])
             for name, array in contents.items():
                 if name in ("policy", "policies") and array is not None:
                     _check_actions(mdp, array, n_dimensions=1 + (name == "policies"))
                 elif isinstance(array, np.ndarray):
                     checked_array(array, float, (mdp.n_states,))
             return cls(**contents)
-
-    def _states_of(self, observation: Any) -> np.ndarray:
-        return Numbering.of(spaces.Discrete(self.mdp.n_states), "observation").numbers(observation)
 
     def _table(self, title: str, columns: Mapping[str, np.ndarray]) -> str:
         """A row per state, with its label, ``columns`` and action; of many, only the first and last few."""

@@ -18,9 +18,11 @@ def certified_optimum(optimiser: Optimiser, tol: float) -> Certificate:
     for _ in range(MAX_REFINEMENTS):
         if best.bound <= tol or not np.isfinite(best.values).all():
             break
+        advantages = best.advantages
+        if advantages.residual <= 2 * advantages.noise and not best.bound < 4 * tol:
+            break
         # The correction is the optimal value of the same moves paying their advantages. It is small, and so
         # is its rounding error.
-        advantages = best.advantages
         residual = max(advantages.residual * tol / best.bound, advantages.noise / 8) / 4
         correction, _ = optimiser.optimise(residual, advantages.estimates.copy())
         refined = certify(optimiser, best.values + correction, tol)

@@ -83,7 +83,7 @@ class Solution(Plan):
         """
         if self.policies is None:
             return super().predict(observation)
-        states = self._states_of(observation)
+        states = self.encoding.states_of(observation)
         steps = np.zeros_like(states) if state is None else np.asarray(state)
         if episode_start is not None:
             steps = np.where(np.reshape(episode_start, states.shape), 0, steps)

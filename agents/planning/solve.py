@@ -3,15 +3,15 @@
 from collections.abc import Callable
 from typing import Any, Literal
 
-from agents.planning.horizon import induct_backwards
+from agents.planning.bracket import tightened
+from agents.planning.horizon import horizon_of, induct_backwards
 from agents.planning.moves import Moves
 from agents.planning.optimiser import Optimiser
 from agents.planning.refinement import certified_optimum
 from agents.planning.solution import Solution
 from agents.planning.tolerance import Tolerance
 from agents.planning.total import FinitePart
-from envs.inspection import model_of, time_limit_of
-from envs.markov.limits import check_count
+from envs.inspection import encoding_of, model_of
 
 
 def solve(
@@ -35,9 +35,9 @@ def solve(
     """
     mdp, tolerance = model_of(problem, discount), Tolerance(tol)
     if horizon is not None:
-        found = induct_backwards(Moves.of(mdp), _steps_of(horizon, problem), progress)
+        found = induct_backwards(Moves.of(mdp), horizon_of(problem, horizon), progress)
         return Solution(
-            mdp=mdp,
+            mdp=mdp, encoding=encoding_of(problem, mdp),
             values=found.values,
             policy=found.policies[0].astype(int),
             error_bound=found.bound,
@@ -49,21 +49,13 @@ def solve(
 
     part = FinitePart(mdp)
     optimiser = Optimiser(part.moves, progress)
-    certificate = certified_optimum(optimiser, tolerance.tol)
+    certificate = tightened(optimiser, certified_optimum(optimiser, tolerance.tol), tolerance.tol)
     values, policy = part.lifted(certificate)
     return Solution(
-        mdp=mdp,
+        mdp=mdp, encoding=encoding_of(problem, mdp),
         values=values,
         policy=policy,
         error_bound=certificate.bound,
         converged=tolerance.judge(certificate.bound, certificate.at_floor),
         iterations=optimiser.iterations,
     )
-
-
-def _steps_of(horizon: Any, problem: Any) -> int:
-    if horizon != "env":
-        return check_count(horizon, "horizon")
-    if (limit := time_limit_of(problem)) is None:
-        raise ValueError('horizon="env" needs an environment with a time limit; give a number of steps')
-    return limit

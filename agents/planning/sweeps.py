@@ -43,7 +43,8 @@ class OrderedSweeps:
 
         # Sweep for about as long as an exact evaluation takes, which grows with the square of the graph's
         # breadth; but sweeps that have crossed its depth many times over are stuck on something else.
-        breadth = moves.n_states / (depth + 1)
+        # A deterministic policy is a forest of paths, as quick to evaluate as a chain.
+        breadth = moves.n_states / (depth + 1) if size > ends.size else 0.0
         self.patience = max(2.0, min((50 + breadth**2 / 4) * moves.n_states / moves.size, 20.0 + depth))
 
     def optimise(self, rewards: np.ndarray, residual: float, report: Callable[[float, int], None]) -> np.ndarray:

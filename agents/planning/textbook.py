@@ -10,6 +10,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from agents.planning.bellman import best_choices
+from agents.planning.bracket import tightened
 from agents.planning.certificate import certify
 from agents.planning.graph import made_to_end
 from agents.planning.moves import Moves
@@ -17,7 +18,7 @@ from agents.planning.optimiser import Optimiser
 from agents.planning.solution import Solution
 from agents.planning.tolerance import Tolerance
 from agents.planning.total import FinitePart
-from envs.inspection import model_of
+from envs.inspection import encoding_of, model_of
 from envs.markov.limits import check_count
 from envs.markov.rows import EPSILON
 
@@ -99,6 +100,7 @@ class _Run:
     def __init__(self, problem: Any, discount: float | None, tol: float | None, max_iterations: int) -> None:
         self.tolerance, self.cap = Tolerance(tol), check_count(max_iterations, "max_iterations")
         self.part = FinitePart(model_of(problem, discount))
+        self.encoding = encoding_of(problem, self.part.mdp)
 
     def solutions(self, algorithm: Callable[[Moves], Iterator[Iterate]], every: bool) -> Iterator[Solution]:
         """The last iterate, or ``every`` one."""
@@ -110,7 +112,9 @@ class _Run:
             if not (may_stop or every):
                 continue
             proof = certify(optimiser, values, tol if may_stop else None, policy=policy)
-            at_floor = proof.at_floor or (last and proof.bound < np.inf)
+            if last or proof.at_floor:
+                proof = tightened(optimiser, proof, tol)
+            at_floor = proof.at_floor or (last and proof.telling)
             stop = may_stop and (last or count == self.cap or proof.bound <= tol or at_floor)
             if may_stop and not stop:
                 promising = residual * max(0.9 * tol / proof.bound, 1e-3)
@@ -119,6 +123,7 @@ class _Run:
                 cap = "" if last else f"max_iterations={self.cap:,}"
                 yield Solution(
                     mdp=self.part.mdp,
+                    encoding=self.encoding,
                     values=values,
                     policy=actions,
                     error_bound=proof.bound,

@@ -117,7 +117,7 @@ class FinitePart:
         # The certificate allows each reward a few roundings of its spread, so that is where doubt goes.
         doubts = shaped.errors + np.where(members, loops.doubts, 0.0)[moves.owners]
         moves = moves._replace(rewards=frozen(shaped.estimates), spreads=frozen(doubts / EPSILON))
-        self.moves, origins = moves.merged(moves.legal & ~inside, groups, np.empty(0, dtype=int))
+        self.moves, origins = moves.merged(moves.legal & ~inside, groups)
         self._steps.append(Merge(moves, inside, groups, origins, base))
         return members
 

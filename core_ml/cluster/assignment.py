@@ -78,7 +78,7 @@ def _two_least(
 ) -> None:
     """Each row's two least bounds, as keys: a float's bits, with the last few replaced by the centre's label.
 
-    Positive floats sort as their bits do, so this needs no branch, and one vector instruction serves many rows.
+    Positive floats sort as their bits do, so no branch is needed and one instruction serves many rows.
     """
     for lane in range(BLOCK):
         least[lane] = second[lane] = INFINITE_KEY
@@ -95,7 +95,7 @@ def _two_least(
 def _margin(
     least: np.int32, second: np.int32, label_mask: int, row_square: np.float32, n_columns: int
 ) -> float:
-    """A lower bound on the second distance, less an upper bound on the first. NaN if there are no such bounds."""
+    """A lower bound on the second distance, less an upper bound on the first; NaN if there are none."""
     first = abs(np.int32(least | label_mask).view(np.float32))
     # A bound is low by at most twice the allowance on |x|² + |c|², and |c|² ≤ 2 |x|² + 2 |x - c|².
     slack = np.float32(8 * allowance(n_columns))

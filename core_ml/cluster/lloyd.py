@@ -93,7 +93,7 @@ class _Clusters:
         return sum(n_changed)
 
     def recount(self) -> Floats:
-        """Sum masses and pulls afresh, free of the updates' rounding. Returns each row's share of the inertia."""
+        """Sum masses and pulls afresh, free of the updates' rounding. Returns each row's cost."""
         costs = np.empty(len(self.X))
 
         def count_slice(start: int, stop: int) -> tuple[Floats, Floats]:

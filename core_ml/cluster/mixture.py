@@ -13,9 +13,10 @@ from sklearn.exceptions import ConvergenceWarning
 from sklearn.utils import check_random_state
 from sklearn.utils.validation import check_is_fitted
 
-from core_ml.cluster.gaussians import Gaussians, expectation, maximisation
+from core_ml.cluster.gaussians import Gaussians, expectation, log_joint, maximisation
 from core_ml.cluster.lloyd import lloyd
 from core_ml.cluster.seeding import spread_centres
+from core_ml.compiled import one_blas_thread
 from core_ml.validation import (
     Floats,
     Indices,
@@ -78,15 +79,17 @@ class GaussianMixture(DensityMixin, BaseEstimator):
         check_squarable("X", X)
         if len(X) < k:
             raise ValueError(f"n_components = {k} is more than the n_samples = {len(X)}")
-        data = np.ascontiguousarray(X.T)
-        variances = np.array([np.var(column - column[0]) for column in data])
+        shifted = X - X[0]
+        variances = np.einsum("ij,ij->j", shifted, shifted) / len(X) - (np.einsum("ij->j", shifted) / len(X)) ** 2
         if self.reg_covar == "auto":
             floor = VARIANCE_FLOOR * np.where(variances > 0, np.minimum(variances, 1), 1)
         else:
-            floor = np.full(len(data), check_number("reg_covar", self.reg_covar, most=1e200))
+            floor = np.full(X.shape[1], check_number("reg_covar", self.reg_covar, most=1e200))
 
-        runs = (self._climb(data, np.eye(k)[:, labels], floor) for labels in self._starts(X, variances, k))
-        best = max(runs, key=lambda run: run.log_likelihoods[-1])
+        with one_blas_thread():
+            starts = (np.eye(k).take(labels, axis=1) for labels in self._starts(X, variances, k))
+            runs = (self._climb(X, responsibilities, floor) for responsibilities in starts)
+            best = max(runs, key=lambda run: run.log_likelihoods[-1])
         self.weights_, self.means_, self.covariances_, self.precisions_cholesky_ = best.gaussians
         self.lower_bounds_, self.lower_bound_ = best.log_likelihoods, best.log_likelihoods[-1]
         self.converged_, self.n_iter_ = best.converged, len(best.log_likelihoods)
@@ -104,15 +107,15 @@ class GaussianMixture(DensityMixin, BaseEstimator):
 
     def predict(self, X: ArrayLike) -> Indices:
         """Each row's most probable component."""
-        return self._expectation(X)[0].argmax(axis=0)
+        return log_joint(*self._with_gaussians(X)).argmax(axis=0)
 
     def predict_proba(self, X: ArrayLike) -> Floats:
         """The probability that each row came from each component."""
-        return self._expectation(X)[0].T
+        return expectation(*self._with_gaussians(X))[0].T
 
     def score_samples(self, X: ArrayLike) -> Floats:
         """The log density at each row."""
-        return self._expectation(X)[1]
+        return expectation(*self._with_gaussians(X))[1]
 
     def anomaly_score(self, X: ArrayLike) -> Floats:
         """Minus the log density: the higher, the more surprising the row."""
@@ -143,14 +146,14 @@ class GaussianMixture(DensityMixin, BaseEstimator):
             rows[labels == component] = self.means_[component] + spread
         return rows, labels
 
-    def _climb(self, data: Floats, responsibilities: Floats, floor: Floats) -> _Run:
+    def _climb(self, X: Floats, responsibilities: Floats, floor: Floats) -> _Run:
         is_diagonal = check_choice("covariance_type", self.covariance_type, ("full", "diag")) == "diag"
         tol = check_number("tol", self.tol)
-        gaussians = maximisation(data, responsibilities, floor, is_diagonal)
+        gaussians = maximisation(X, responsibilities, floor, is_diagonal)
         history: list[float] = []
         for _ in range(check_count("max_iter", self.max_iter)):
-            responsibilities, log_densities = expectation(data, gaussians)
-            gaussians = maximisation(data, responsibilities, floor, is_diagonal)
+            responsibilities, log_densities = expectation(X, gaussians)
+            gaussians = maximisation(X, responsibilities, floor, is_diagonal)
             history.append(float(log_densities.mean()))
             if len(history) > 1 and abs(history[-1] - history[-2]) < tol:
                 return _Run(gaussians, history, True)
@@ -166,11 +169,10 @@ class GaussianMixture(DensityMixin, BaseEstimator):
                 centres = spread_centres(view, weights, k, random)
                 yield lloyd(view, weights, centres, KMEANS_STEPS, KMEANS_TOL).labels
 
-    def _expectation(self, X: ArrayLike) -> tuple[Floats, Floats]:
+    def _with_gaussians(self, X: ArrayLike) -> tuple[Floats, Gaussians]:
         X = predict_features(self, X, check_finite=False)
         check_squarable("X", X, allow_tiny=True)
-        gaussians = Gaussians(self.weights_, self.means_, self.covariances_, self.precisions_cholesky_)
-        return expectation(X.T, gaussians)
+        return X, Gaussians(self.weights_, self.means_, self.covariances_, self.precisions_cholesky_)
 
     def _n_parameters(self) -> int:
         k, n_columns = self.means_.shape

@@ -15,7 +15,7 @@ BLOCK = 256  # rows that are screened together
 
 
 class _State(NamedTuple):
-    """For each row: its weight, squared distance to the nearest centre, cost, and a bound for each candidate."""
+    """Each row's weight, squared distance to the nearest centre, cost, and bound for each candidate."""
 
     weights: Floats
     nearest: Floats
@@ -31,8 +31,8 @@ def sampled_centres(X: Floats, weights: Floats, k: int, random: np.random.Random
 def spread_centres(X: Floats, weights: Floats, k: int, random: np.random.RandomState) -> Floats:
     """k-means++ (Arthur and Vassilvitskii, 2007): draw each centre in proportion to the rows' present cost.
 
-    A row's cost is its weight times its squared distance to the nearest centre so far. Of a few draws, the one
-    that promises the least total cost is kept.
+    A row's cost is its weight times its squared distance to the nearest centre so far. Of a few draws, the
+    one that promises the least total cost is kept.
     """
     n_rows, n_draws = len(X), 2 + int(math.log(k))
     screen = Screen.around(X)
@@ -66,7 +66,7 @@ def _fill_blocks(X: Floats, screen: Screen, blocks: Singles, start: int, stop: i
 
 @kernel
 def _draw_rows(costs: Floats, draws: Floats) -> Indices:
-    """For each uniform draw, the row at which the running total of ``costs`` passes that share of the whole."""
+    """For each uniform draw, the row at which the running total of ``costs`` passes that share."""
     rows = np.empty(len(draws), np.intp)
     block_costs, total = np.empty((len(costs) - 1) // BLOCK + 1), 0.0
     for block in range(len(block_costs)):
@@ -117,7 +117,7 @@ def _promised_costs(
 
 @inner_kernel
 def _lower_bounds(query: Singles, square: np.float32, block: Singles, bounds: Singles) -> None:
-    """For so few queries, this beats a matrix product. Four columns at a time quarter the loads and stores."""
+    """For so few queries this beats a matrix product. Taking four columns at a time saves on stores."""
     for lane in range(BLOCK):
         bounds[lane] = square
     for four in range(len(query) // 4):

@@ -48,7 +48,11 @@ class Curvature:
             stride = self._stride(self.size)
             self._start_afresh(self.objective.hessian_triangle(self.free, stride))
             return stride
-        if self.triangle is None and self.width <= LARGEST_HESSIAN and self.age >= one_score / 2:
+        if self.triangle is None:
+            due = self.age >= one_score / 2
+        else:
+            due = far and self.size > len(self.triangle) and self.age >= STEPS_PER_HESSIAN + 2 * one_score
+        if due and self.width <= LARGEST_HESSIAN:
             hessian = self.objective.loss.hessian_of_one_score(self.free[0], self._stride(self.width))
             self._start_afresh(damped_cholesky(hessian, self.objective.ridge[self.free[0]]))
         self.age += 1

@@ -108,6 +108,11 @@ def _row_space(X: Floats, table: Centred) -> Floats | None:
 
     A column is dependent if the others explain it to within the rounding of its raw values.
     """
+    if len(X) < X.shape[1]:
+        # Centred rows sum to 0, so one is spare. If the others are clearly independent, they are the answer.
+        rows = X[1:] if table.fit_intercept else X
+        if len(rows) and (triangle := accurate_cholesky(rows @ rows.T)) is not None:
+            return rows.T @ lapack.dtrtri(triangle)[0]
     varying = np.flatnonzero(table.spread)
     spread = table.spread[varying]
     if not len(varying):

@@ -22,7 +22,7 @@ from core_ml.validation import (
     sample_weights,
 )
 
-SWEEPS_PER_ROUND = 12
+FEWEST_SWEEPS = 8
 # With this many rows per column, it pays to compress the table before sweeping over it.
 TALL = 4
 # A column whose pull is this share of the penalty could take on weight for free.
@@ -110,7 +110,9 @@ def descend(
         if _sweep(columns, norms, penalties, weights, residual, everything, 1, small):
             return rounds, True
         support = np.flatnonzero(weights)
-        if not _sweep(columns, norms, penalties, weights, residual, support, SWEEPS_PER_ROUND, small):
+        # Sweep for about as long as a direct solve would take, since that is often enough.
+        sweeps = FEWEST_SWEEPS + len(support) // 4
+        if not _sweep(columns, norms, penalties, weights, residual, support, sweeps, small):
             if len(support := np.flatnonzero(weights)):
                 weights[support] = _solve_support(
                     columns[support], residual, penalties[support], weights[support]

@@ -27,6 +27,7 @@ class KDTree(NamedTuple):
     child: Indices
     low: Floats
     high: Floats
+    largest_leaf: int = 0  # copies of a point cannot be split, however many they are
 
 
 def build_tree(points: Floats) -> KDTree:
@@ -38,7 +39,12 @@ def build_tree(points: Floats) -> KDTree:
     n_done, n_nodes = 0, 1
     while n_done < n_nodes:
         n_done, n_nodes = n_nodes, _split_level(tree, n_done, n_nodes)
-    return KDTree(tree.points, tree.rows, *(per_node[:n_nodes].copy() for per_node in tree[2:]))
+    start, stop, child, low, high = (
+        per_node[:n_nodes].copy() for per_node in (start, stop, child, low, high)
+    )
+    return KDTree(
+        tree.points, tree.rows, start, stop, child, low, high, int((stop - start)[child == 0].max())
+    )
 
 
 def search_tree(
@@ -47,14 +53,14 @@ def search_tree(
     def search_slice(start: int, stop: int) -> None:
         _search(tree, queries[start:stop], shortlist.rows(start, stop), ballots, manhattan)
 
-    work_per_query = 200 * (shortlist.points.shape[1] + 5) * 2 ** queries.shape[1]
+    work_per_query = 200 * (shortlist.points.shape[1] + 5) * 2 ** queries.shape[1] + 20 * tree.largest_leaf
     in_slices(search_slice, len(queries), len(queries) * work_per_query)
 
 
 @kernel
 def _split_level(tree: KDTree, first_node: int, n_nodes: int) -> int:
     """Box the newest nodes, and halve the large ones across their widest side. Returns the node count."""
-    points, rows, start, stop, child, low, high = tree
+    points, rows, start, stop, child, low, high, _ = tree
     for node in range(first_node, n_nodes):
         widest, width = 0, 0.0
         for column in range(points.shape[1]):
@@ -90,7 +96,7 @@ def _split_level(tree: KDTree, first_node: int, n_nodes: int) -> int:
 @kernel
 def _search(tree: KDTree, queries: Floats, shortlist: Shortlist, ballots: Ballots, manhattan: bool) -> None:
     """Visit the nearer box first, and skip every box that is farther than the last place."""
-    points, rows, start, stop, child, low, high = tree
+    points, rows, start, stop, child, low, high, _ = tree
     stack, gaps = np.empty(len(child), np.intp), np.empty(len(child))
     for query in range(len(queries)):
         reach = np.inf

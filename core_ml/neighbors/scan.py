@@ -4,7 +4,7 @@ from functools import partial
 
 import numpy as np
 
-from core_ml.compiled import in_slices, inner_kernel, kernel
+from core_ml.compiled import in_slices, inner_kernel
 from core_ml.neighbors.screen import Screen, Singles, round_queries
 from core_ml.neighbors.shortlist import Ballots, Shortlist, manhattan_distance, offer, squared_distance
 from core_ml.validation import Floats

@@ -12,11 +12,13 @@ import numpy as np
 from scipy.linalg import eigh
 from scipy.linalg.lapack import dgejsv
 
-from core_ml.compiled import in_slices, kernel
-from core_ml.validation import Floats
+from core_ml.compiled import in_slices, kernel, one_blas_thread
+from core_ml.validation import Floats, check_squarable
 
 # An eigenvalue this far below the largest still has eight right digits.
 TRUSTED_RATIO = 1e-7
+# A mean within this many spreads of the origin costs at most three digits if it is taken out last.
+HARMLESS_OFFSET = 1e3
 STRETCH_NUMBERS = 2**15
 
 
@@ -31,23 +33,27 @@ class Axes(NamedTuple):
 
 def principal_axes(X: Floats, n_axes: int, n_needed: int) -> Axes:
     """The first ``n_axes``, of which the first ``n_needed`` are accurate however small they are."""
-    n_rows, n_columns = X.shape
-    # Sums about a point near the mean lose nothing to a large offset, and are exact for a constant column.
-    origin = X[0] + (X[:: n_rows // 64 + 1] - X[0]).mean(axis=0)
-    if n_rows >= n_columns:
-        drift, scatter = _scatter(X, origin)
-        total = scatter.trace()
-        squares, vectors = top_eigenpairs(scatter, n_axes)
-        directions = vectors.T
-    else:  # the smaller matrix of products between rows has the same eigenvalues
-        centred, drift = _centred(X, origin)
-        products = centred @ centred.T
+    is_wide = len(X) < X.shape[1]
+    with np.errstate(all="ignore"):
+        # Sums about a point near the mean lose nothing to an offset, and are exact for a constant column.
+        origin = X[0] + (X[:: len(X) // 64 + 1] - X[0]).mean(axis=0)
+        if is_wide:  # the smaller matrix of products between rows has the same eigenvalues
+            centred, drift = _centred(X, origin)
+            products = centred @ centred.T
+        else:
+            drift, products = _scatter(X, origin)
         total = products.trace()
-        squares, vectors = top_eigenpairs(products, n_axes)
-        directions = vectors.T @ centred
-        directions /= np.maximum(np.linalg.norm(directions, axis=1, keepdims=True), np.finfo(float).tiny)
+    if not 1e-180 < total < 1e200:  # any bad number shows here, which saves a pass over X to look for one
+        check_squarable("X", X)
+
+    squares, vectors = top_eigenpairs(products, n_axes)
     if not is_trusted(squares, n_needed):
         squares, directions = _singular_axes(_centred(X, origin)[0])
+    elif is_wide:
+        directions = vectors.T @ centred
+        directions /= np.maximum(np.linalg.norm(directions, axis=1, keepdims=True), np.finfo(float).tiny)
+    else:
+        directions = vectors.T
     return Axes(origin + drift, with_fixed_signs(directions[:n_axes]), squares[:n_axes], float(total))
 
 
@@ -59,7 +65,8 @@ def top_eigenpairs(symmetric: Floats, count: int) -> tuple[Floats, Floats]:
     """The largest eigenvalues, falling, and their eigenvectors as columns."""
     size = len(symmetric)
     if size > 64 and 6 * count < size:
-        values, vectors = eigh(symmetric, subset_by_index=(size - count, size - 1), check_finite=False)
+        with one_blas_thread():  # scipy's threads would compete with numpy's, which linger after a product
+            values, vectors = eigh(symmetric, subset_by_index=(size - count, size - 1), check_finite=False)
     else:
         values, vectors = np.linalg.eigh(symmetric)
     return values[::-1][:count], vectors[:, ::-1][:, :count]
@@ -71,14 +78,19 @@ def with_fixed_signs(rows: Floats) -> Floats:
     return np.multiply(rows, np.copysign(1.0, largest)[:, None], order="C")
 
 
-def project(X: Floats, mean: Floats, directions: Floats) -> Floats:
-    """(X - mean) directionsᵀ, without a centred copy of X."""
+@np.errstate(all="ignore")
+def project(X: Floats, mean: Floats, directions: Floats, spreads: Floats) -> Floats:
+    """(X - mean) directionsᵀ, where the data have the given spread along each direction."""
+    if (np.abs(directions) @ np.abs(mean) < HARMLESS_OFFSET * spreads).all():
+        scores = directions @ X.T
+        scores -= (directions @ mean)[:, None]
+        return scores.T
     scores, columns = np.empty((len(X), len(directions))), np.ascontiguousarray(directions.T)
 
+    @np.errstate(all="ignore")
     def project_slice(start: int, stop: int) -> None:
         for rows, centred, _ in _centred_stretches(X, mean, start, stop, least_rows=64):
-            with np.errstate(all="ignore"):  # the caller looks at the scores
-                np.matmul(centred, columns, out=scores[rows])
+            np.matmul(centred, columns, out=scores[rows])
 
     in_slices(project_slice, len(X), X.size * (4 + len(directions) / 4))
     return scores
@@ -89,6 +101,7 @@ def _scatter(X: Floats, origin: Floats) -> tuple[Floats, Floats]:
     n_rows, n_columns = X.shape
     stretch = max(4 * n_columns, 1024)
 
+    @np.errstate(all="ignore")
     def sum_slice(first: int, last: int) -> tuple[Floats, Floats]:
         sums, products = np.zeros(n_columns), np.zeros((n_columns, n_columns))
         for _, centred, column_sums in _centred_stretches(X, origin, first, last, stretch):
@@ -146,4 +159,5 @@ def _singular_axes(centred: Floats) -> tuple[Floats, Floats]:
         singular, directions = singular * (work[0] / work[1]), vectors.T
     else:
         _, singular, directions = np.linalg.svd(table, full_matrices=False)
+        singular[singular < len(singular) * np.finfo(float).eps * singular[0]] = 0  # only rounding
     return singular**2, directions[:, order.argsort()]

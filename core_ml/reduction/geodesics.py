@@ -60,7 +60,7 @@ def shortest_paths(graph: Graph, sources: Indices) -> Floats:
 
 
 def paths_from_outside(paths: Floats, neighbors: Indices, distances: Floats) -> Floats:
-    """For new points: the shortest way to each column of ``paths``, stepping first to one of the neighbours."""
+    """Each new point's shortest way to each column of ``paths``, by way of one of its neighbours."""
     result = np.full((len(neighbors), paths.shape[1]), np.inf)
     in_slices(
         lambda start, stop: _step_in(paths, neighbors[start:stop], distances[start:stop], result[start:stop]),
@@ -87,7 +87,7 @@ def _bridges(points: Floats, pieces: Indices) -> list[tuple[int, int, float]]:
 
 @kernel
 def _dijkstra(graph: Graph, sources: Indices, rows: Indices, paths: Floats, row_of: Indices) -> None:
-    """Dijkstra's algorithm, which borrows the finished row of a point it reaches and searches no further there."""
+    """Dijkstra's algorithm. On reaching a point whose own row is finished, it borrows that row instead."""
     first_edge, ends, lengths = graph
     keys, queue = np.empty(len(ends) + 2), np.empty(len(ends) + 2, np.intp)
     for row in rows:

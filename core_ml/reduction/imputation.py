@@ -44,11 +44,11 @@ class _Posterior(NamedTuple):
 
 
 class LowRankImputer(OneToOneFeatureMixin, TransformerMixin, BaseEstimator):
-    """Replace each NaN by its expected value, given the rest of its row, under a model of rank ``n_components``.
+    """Replace each NaN by its expected value given the rest of its row, at rank ``n_components``.
 
     The model is of the standardised columns, so units do not matter. Its rank is kept below the number of
     columns, since otherwise it could not tell signal from noise. EM stops when the log-likelihood per entry
-    gains less than ``tol``, or with a warning after ``max_iter`` steps. Entries that are present never change.
+    gains less than ``tol``, or with a warning after ``max_iter`` steps. Entries that are there never change.
 
     Fitting sets ``components_`` (rank, columns) and ``mean_`` in the data's units, ``noise_variance_`` as a
     share of a column's variance, and ``n_iter_``.
@@ -72,7 +72,7 @@ class LowRankImputer(OneToOneFeatureMixin, TransformerMixin, BaseEstimator):
         table = self._standardised(X)
 
         model, previous = _first_guess(table, min(rank, min(table.shape) - 1)), -np.inf
-        for self.n_iter_ in range(1, max_iter + 1):  # noqa: B020
+        for self.n_iter_ in range(1, max_iter + 1):
             model, log_likelihood = _em_step(table, model)
             if log_likelihood - previous < tol:
                 break

@@ -98,8 +98,8 @@ class Isomap(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimator):
             raise ValueError(f"n_components = {n_components} needs as many rows and landmarks, not {count}")
         if n_rows * count > MOST_DISTANCES:
             raise ValueError(
-                f"Isomap would keep {n_rows:,} x {count:,} distances ({8e-9 * n_rows * count:.1f} GB), and its "
-                f"limit is {MOST_DISTANCES:,}. Set n_landmarks to at most {MOST_DISTANCES // n_rows:,}."
+                f"Isomap would keep {n_rows:,} x {count:,} distances ({8e-9 * n_rows * count:.1f} GB); "
+                f"its limit is {MOST_DISTANCES:,}. Set n_landmarks to at most {MOST_DISTANCES // n_rows:,}."
             )
         return count
 

@@ -35,7 +35,6 @@ class PCA(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimator):
 
     def fit(self, X: ArrayLike, y: None = None) -> Self:
         X = fit_features(self, X, min_rows=2, check_finite=False)
-        check_squarable("X", X)
         axes, k = self._axes(X)
         self.mean_, self.components_, self.n_components_ = axes.mean, axes.directions[:k].copy(), k
         self.singular_values_ = np.sqrt(axes.squares[:k])
@@ -55,11 +54,12 @@ class PCA(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimator):
     def transform(self, X: ArrayLike) -> Floats:
         """Each row's coordinates along the components."""
         X = predict_features(self, X, check_finite=False)
-        scores = project(X, self.mean_, self.components_)
+        spreads = np.sqrt(self.explained_variance_)
+        scores = project(X, self.mean_, self.components_, spreads)
         if not np.isfinite(scores).all():
             check_squarable("X", X)
         if self.whiten:
-            scores /= np.where(self._has_spread, np.sqrt(self.explained_variance_), np.inf)
+            scores /= np.where(self._has_spread, spreads, np.inf)
         return scores
 
     def inverse_transform(self, X: ArrayLike) -> Floats:

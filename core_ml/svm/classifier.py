@@ -6,21 +6,15 @@ from typing import Self
 import numpy as np
 from numpy.typing import ArrayLike
 from sklearn.base import BaseEstimator, ClassifierMixin
-from sklearn.exceptions import ConvergenceWarning
 
 from core_ml.compiled import one_blas_thread
-from core_ml.linear.base import FINITE, POSITIVE, Plane, warn, warn_unfinished, weighted_classes, winners
+from core_ml.linear.base import FINITE, POSITIVE, Plane, weighted_classes, winners
 from core_ml.linear.centred import Centred
-from core_ml.linear.interior_point import fit_kinked
 from core_ml.svm.kernels import Kernel
-from core_ml.svm.smo import solve_dual
+from core_ml.svm.pairs import PairTrainer
 from core_ml.validation import Floats, check_choice, check_count, check_number, fit_features, predict_features
 
 DEFAULT_MAX_STEPS = 10_000_000
-# Where the features can be written out, the primal problem is quicker once there are this many rows for
-# each, or once the dual has taken this many steps per row.
-PRIMAL_ROWS, PRIMAL_AFTER_STEPS = 10, 10
-PRIMAL_MAX_ITER, PRIMAL_TOL = 500, 1e-9
 
 
 class SVC(ClassifierMixin, BaseEstimator):
@@ -65,68 +59,32 @@ class SVC(ClassifierMixin, BaseEstimator):
     @one_blas_thread()
     def fit(self, X: ArrayLike, y: ArrayLike, sample_weight: ArrayLike | None = None) -> Self:
         C = check_number("C", self.C, POSITIVE, FINITE)
-        check_number("tol", self.tol, POSITIVE)
-        check_count("max_iter", self.max_iter, least=-1)
+        tol = check_number("tol", self.tol, POSITIVE)
+        max_steps = DEFAULT_MAX_STEPS if self.max_iter == -1 else check_count("max_iter", self.max_iter)
         X = fit_features(self, X, check_finite=False)
         self.classes_, codes, row_weights = weighted_classes(y, len(X), sample_weight, self.class_weight)
-        table = Centred(X, row_weights)
-        self._kernel = self._chosen_kernel(table)
-        # Only the polynomial kernel cares where the origin is. The others are more accurate when centred.
-        self._origin = table.centre * (self.kernel != "poly")
-        features = self._kernel.features(X) if self._kernel.has_few_features(X.shape[1]) else None
+        self._kernel = self._chosen_kernel(Centred(X, row_weights))
+        members = [np.flatnonzero((codes == k) & (row_weights > 0)) for k in range(len(self.classes_))]
+        trainer = PairTrainer(self._kernel, X, C * row_weights, members, max_steps, tol)
 
-        n_classes = len(self.classes_)
-        members = [np.flatnonzero((codes == k) & (row_weights > 0)) for k in range(n_classes)]
-        dual = np.zeros((n_classes - 1, len(X)))
-        machines = []
-        for first, second in combinations(range(n_classes), 2):
-            rows = np.concatenate([members[first], members[second]])
-            # As in scikit-learn, a positive score means the second of two classes, but the first of a pair.
-            sides = np.where(codes[rows] == (second if n_classes == 2 else first), 1.0, -1.0)
-            weights, *machine = self._fit_pair(X, features, rows, sides, C * row_weights[rows])
-            dual[second - 1, members[first]], dual[first, members[second]] = np.split(
-                weights, [len(members[first])]
-            )
-            machines.append(machine)
+        pairs = list(combinations(range(len(members)), 2))
+        # As in scikit-learn, a positive score means the second of two classes, but the first of a pair.
+        machines = [trainer.fit(first, second, side=-1 if len(pairs) == 1 else 1) for first, second in pairs]
+        dual = np.zeros((len(members) - 1, len(X)))
+        for (first, second), machine in zip(pairs, machines, strict=True):
+            dual[second - 1, members[first]] = machine.weights[: len(members[first])]
+            dual[first, members[second]] = machine.weights[len(members[first]) :]
 
-        boundaries, steps = zip(*machines, strict=True)
-        self._plane = None if features is None else Plane.side_by_side(boundaries)
-        self.intercept_ = np.array(boundaries) if self._plane is None else self._plane.intercept
-        self.n_iter_ = np.array(steps)
-        support = [rows[dual[:, rows].any(axis=0)] for rows in members]
+        planes = [machine.plane for machine in machines if machine.plane is not None]
+        self._plane = Plane.side_by_side(planes) if planes else None
+        self.intercept_ = np.array([machine.intercept for machine in machines])
+        self.n_iter_ = np.array([machine.steps for machine in machines])
+        in_use = dual.any(axis=0)
+        support = [rows[in_use[rows]] for rows in members]
         self.n_support_ = np.array([len(rows) for rows in support])
         self.support_ = np.concatenate(support)
         self.support_vectors_, self.dual_coef_ = X[self.support_], dual[:, self.support_]
         return self
-
-    def _fit_pair(
-        self, X: Floats, features: Floats | None, rows: np.ndarray, y: Floats, costs: Floats
-    ) -> tuple[Floats, Plane | float, int]:
-        """The dual weights, the boundary (a plane over ``features``, or else the intercept), and the steps."""
-        max_steps = DEFAULT_MAX_STEPS if self.max_iter == -1 else self.max_iter
-        if features is None:
-            dual = solve_dual(X[rows] - self._origin, y, costs, self._kernel, max_steps, self.tol)
-            if not dual.converged:
-                warn_unfinished(dual.steps)
-            elif dual.rounding > max(self.tol, 1e-6):
-                message = f"the kernel's values are so large that scores are only good to {dual.rounding:.0e}"
-                warn(f"{message}; scale the features", ConvergenceWarning)
-            return dual.weights, dual.intercept, dual.steps
-
-        table = Centred(features[rows], costs)
-        if len(rows) < max(PRIMAL_ROWS * table.n_columns, 500):
-            patience = min(max_steps, PRIMAL_AFTER_STEPS * len(rows) + table.n_columns**2 // 4)
-            dual = solve_dual(X[rows] - self._origin, y, costs, self._kernel, patience, self.tol)
-            if dual.converged and dual.rounding < 1e-3 * self.tol:
-                weights = table.rows().T @ dual.weights[:, None]
-                origin = self._origin if self.kernel == "linear" else 0.0
-                level = dual.intercept + (table.centre - origin + table.remainder) @ weights
-                return dual.weights, Plane.over(table, weights, level), dual.steps
-        low, high, ridge = np.minimum(y, 0), np.maximum(y, 0), 1 / table.total_weight
-        plane, forces, steps = fit_kinked(
-            table, y, low, high, ridge, 0.0, min(max_steps, PRIMAL_MAX_ITER), PRIMAL_TOL
-        )
-        return forces * costs, plane, steps
 
     def _chosen_kernel(self, table: Centred) -> Kernel:
         if not isinstance(self.gamma, str):
@@ -138,7 +96,9 @@ class SVC(ClassifierMixin, BaseEstimator):
             gamma = 1 / (table.n_columns * variance) if variance else 1.0
         name = check_choice("kernel", self.kernel, ("linear", "poly", "rbf"))
         coef0 = check_number("coef0", self.coef0, -FINITE, FINITE)
-        return Kernel(name, float(gamma), check_count("degree", self.degree), coef0)
+        # Only the polynomial kernel cares where the origin is. The others are more accurate when centred.
+        origin = table.centre * (name != "poly")
+        return Kernel(name, float(gamma), check_count("degree", self.degree), coef0, origin)
 
     @property
     def coef_(self) -> Floats:
@@ -169,9 +129,9 @@ class SVC(ClassifierMixin, BaseEstimator):
         """A row of scores for each pair of classes."""
         if self._plane is not None:
             return np.ascontiguousarray(self._plane(self._kernel.features(X)).T)
-        X, ends = X - self._origin, self.n_support_.cumsum()[:-1]
+        X, ends = X - self._kernel.origin, self.n_support_.cumsum()[:-1]
         vectors, weights = (
-            np.split(self.support_vectors_ - self._origin, ends),
+            np.split(self.support_vectors_ - self._kernel.origin, ends),
             np.split(self.dual_coef_.T, ends),
         )
         pulls = [self._kernel.sums(X, *of_class).T for of_class in zip(vectors, weights, strict=True)]

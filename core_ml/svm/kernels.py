@@ -21,12 +21,16 @@ LARGEST_EXPANSION = 1e6
 
 @dataclass(frozen=True)
 class Kernel:
-    """``a·b``, or ``(gamma a·b + coef0)^degree``, or ``exp(-gamma |a - b|²)``."""
+    """``a·b``, or ``(gamma a·b + coef0)^degree``, or ``exp(-gamma |a - b|²)``.
+
+    ``matrix`` and ``sums`` take rows from which ``origin`` has been subtracted.
+    """
 
     name: str
     gamma: float
     degree: int
     coef0: float
+    origin: Floats
 
     def matrix(self, A: Floats, B: Floats) -> Floats:
         """The kernel between each row of ``A`` and each row of ``B``."""

@@ -8,11 +8,13 @@ gains, and the optimum is reached when the bounds allow no such move.
 The choice of pairs is that of Fan, Chen and Lin, "Working set selection using second order information" (2005).
 """
 
+from collections.abc import Callable
 from dataclasses import dataclass
 
 import numpy as np
 
 from core_ml.compiled import kernel
+from core_ml.linear.factor import EPSILON
 from core_ml.svm.kernels import Kernel
 from core_ml.validation import Floats, Indices
 
@@ -33,34 +35,42 @@ class Dual:
     rounding: float
 
 
-def solve_dual(X: Floats, y: Floats, costs: Floats, similarity: Kernel, max_steps: int, tol: float) -> Dual:
-    """Solve for a few hundred rows at a time, so that the whole kernel matrix is never needed."""
+def solve_dual(
+    X: Floats, y: Floats, costs: Floats, similarity: Kernel, whole_matrix: Callable[[], Floats], max_steps: int, tol: float
+) -> Dual:
+    """Solve for a few hundred rows at a time, so that the kernel's ``whole_matrix`` is needed only if small."""
     low, high = np.minimum(y * costs, 0.0), np.maximum(y * costs, 0.0)
     weights, residuals = np.zeros(len(y)), y.copy()
-    steps, rounding = 0, 0.0
+    steps, rounding, whole = 0, 0.0, None
     while True:
         rising = np.where(weights < high, residuals, -np.inf)
         falling = np.where(weights > low, residuals, np.inf)
         violation = rising.max() - falling.min()
         if not violation > tol or steps >= max_steps:
             break
-        rows = _working_set(rising, falling, np.count_nonzero(weights))
-        chosen, moved = X[rows], weights[rows]
-        K = similarity.matrix(chosen, chosen)
-        if not np.isfinite(K.diagonal()).all():
-            raise ValueError("the kernel overflows on these features: lower gamma or degree, or scale them")
-        # There is no use in polishing this set while the rows outside it are far from settled.
-        aim = tol / 2 if len(rows) == len(y) else max(tol / 2, violation / 20)
         allowed = min(STEPS_PER_CALL, max_steps - steps)
-        steps += max(1, _move_pairs(K, moved, residuals[rows], low[rows], high[rows], aim, allowed))
 
-        change = moved - weights[rows]
-        weights[rows] = moved
-        if len(rows) == len(y):
-            residuals -= K @ change
+        # With few rows, or many that matter, the whole matrix is cheaper than its parts over and over.
+        n_support = np.count_nonzero(weights)
+        if whole is None and len(y) <= min(max(MOST_NEWCOMERS, 16 * n_support), MOST_KEPT):
+            whole = whole_matrix()
+        if whole is not None:
+            K, moved = whole, weights
+            taken = _move_pairs(K, weights, residuals, low, high, tol, allowed)
         else:
+            rows = _working_set(rising, falling, n_support)
+            chosen, moved = X[rows], weights[rows]
+            K = similarity.matrix(chosen, chosen)
+            # There is no use in polishing these rows while the others are far from settled.
+            aim = max(tol / 2, violation / 20)
+            taken = _move_pairs(K, moved, residuals[rows], low[rows], high[rows], aim, allowed)
+            change = moved - weights[rows]
+            weights[rows] = moved
             residuals -= similarity.sums(X, chosen[change != 0], change[change != 0])
-        rounding = np.finfo(float).eps * float(np.abs(moved) @ np.abs(K.diagonal()))
+        steps += max(taken, 1)
+        rounding = EPSILON * float(np.abs(moved) @ np.abs(K.diagonal()))
+        if not np.isfinite(rounding):
+            raise ValueError("the kernel overflows on these features: lower gamma or degree, or scale them")
 
     # A row strictly between its bounds lies on the margin, so its residual is the intercept.
     on_margin = rising == falling
@@ -70,18 +80,14 @@ def solve_dual(X: Floats, y: Floats, costs: Floats, similarity: Kernel, max_step
 
 def _working_set(rising: Floats, falling: Floats, n_support: int) -> Indices:
     """The rows on the margin, and those that most want their weight raised or lowered."""
-    if len(rising) <= min(max(MOST_NEWCOMERS, 16 * n_support), MOST_KEPT):
-        # Few rows, or many of them matter: one whole kernel matrix is cheaper than its parts over and over.
-        return np.arange(len(rising))
     half = min(max(FEWEST_NEWCOMERS, n_support), MOST_NEWCOMERS) // 2
     chosen = rising == falling
     if len(kept := np.flatnonzero(chosen)) > MOST_KEPT:
         calm = np.abs(rising[kept] - np.median(rising[kept]))
         chosen[kept[np.argpartition(-calm, MOST_KEPT)[MOST_KEPT:]]] = False
     for wish, limit in ((-rising, -falling.min()), (falling, rising.max())):
-        wish = np.where(chosen, np.inf, wish)
-        keenest = np.argpartition(wish, half)[:half]
-        chosen[keenest[wish[keenest] < limit]] = True
+        keen = np.flatnonzero((wish < limit) & ~chosen)
+        chosen[keen if len(keen) <= half else keen[np.argpartition(wish[keen], half)[:half]]] = True
     return np.flatnonzero(chosen)
 
 

@@ -35,6 +35,11 @@ class _DecisionTree(BaseEstimator):
     min_samples_leaf: int
     min_impurity_decrease: float
     random_state: Any
+    _predictions: NDArray[Any]  # one for each node
+
+    def predict(self, X: ArrayLike) -> NDArray[Any]:
+        leaves = self.apply(X)
+        return self._predictions[leaves]
 
     def apply(self, X: ArrayLike) -> Indices:
         """The node of ``tree_`` at which each row ends."""
@@ -67,24 +72,21 @@ class _DecisionTree(BaseEstimator):
         names = getattr(self, "feature_names_in_", numbered) if feature_names is None else feature_names
         if len(names) != len(numbered):
             raise ValueError(f"feature_names has {len(names)} names for {len(numbered)} columns")
-        predictions = self._predictions(np.arange(tree.node_count))
         lines, waiting = [], [(0, "all rows")]
         while waiting:
             node, rule = waiting.pop()
             is_leaf = tree.feature[node] == LEAF
             if is_leaf or tree.depth[node] >= max_depth:
-                rule += f": {predictions[node]} (n = {tree.n_node_samples[node]}){'' if is_leaf else ' ...'}"
+                rule += f": {_rounded(self._predictions[node])} (n = {tree.n_node_samples[node]})"
+                rule += "" if is_leaf else " ..."
             else:
-                name, threshold = names[tree.feature[node]], tree.threshold[node]
-                waiting.append((tree.children_right[node], f"{name} > {threshold:.15g}"))
-                waiting.append((tree.children_left[node], f"{name} <= {threshold:.15g}"))
+                name, threshold = names[tree.feature[node]], _rounded(tree.threshold[node])
+                waiting.append((tree.children_right[node], f"{name} > {threshold}"))
+                waiting.append((tree.children_left[node], f"{name} <= {threshold}"))
             lines.append("  " * tree.depth[node] + rule)
         return "\n".join(lines)
 
-    def _predictions(self, nodes: Indices) -> NDArray[Any]:
-        raise NotImplementedError
-
-    def _grow(self, X: Floats, targets: Floats, sample_weight: ArrayLike | None, n_values: int) -> Self:
+    def _grow(self, X: Floats, targets: Floats, sample_weight: ArrayLike | None, n_values: int) -> None:
         weights = sample_weights(sample_weight, len(X))
         check_squarable("sample_weight", weights)
         if not weights.all():
@@ -100,7 +102,6 @@ class _DecisionTree(BaseEstimator):
         if self.random_state is not None:
             check_random_state(self.random_state).shuffle(columns)
         self.tree_ = grow_tree(X, columns, targets, weights, CRITERIA[self.criterion], n_values, limits)
-        return self
 
 
 class DecisionTreeClassifier(ClassifierMixin, _DecisionTree):
@@ -133,18 +134,14 @@ class DecisionTreeClassifier(ClassifierMixin, _DecisionTree):
         check_choice("criterion", self.criterion, ("gini", "entropy"))
         X = fit_features(self, X)
         self.classes_, codes = class_labels(y, len(X))
-        return self._grow(X, codes.astype(np.float64), sample_weight, len(self.classes_))
+        self._grow(X, codes.astype(np.float64), sample_weight, len(self.classes_))
+        self._predictions = self.classes_[self.tree_.value.argmax(axis=1)]
+        return self
 
     def predict_proba(self, X: ArrayLike) -> Floats:
         """The class shares in each row's leaf."""
         leaves = self.apply(X)
         return self.tree_.value.take(leaves, axis=0)
-
-    def predict(self, X: ArrayLike) -> NDArray[Any]:
-        return self._predictions(self.apply(X))
-
-    def _predictions(self, nodes: Indices) -> NDArray[Any]:
-        return self.classes_[self.tree_.value.take(nodes, axis=0).argmax(axis=1)]
 
 
 class DecisionTreeRegressor(RegressorMixin, _DecisionTree):
@@ -175,10 +172,11 @@ class DecisionTreeRegressor(RegressorMixin, _DecisionTree):
         X = fit_features(self, X)
         targets = real_targets(y, len(X))
         check_squarable("y", targets)
-        return self._grow(X, targets, sample_weight, 1)
+        self._grow(X, targets, sample_weight, 1)
+        self._predictions = self.tree_.value[:, 0]
+        return self
 
-    def predict(self, X: ArrayLike) -> Floats:
-        return self._predictions(self.apply(X))
 
-    def _predictions(self, nodes: Indices) -> Floats:
-        return self.tree_.value.take(nodes)
+def _rounded(value: Any) -> str:
+    """A float keeps its whole part and four digits more; a class label stays as it is."""
+    return f"{value:.{4 + len(str(int(abs(value))))}g}" if isinstance(value, float) else str(value)

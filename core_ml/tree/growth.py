@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from core_ml.compiled import in_slices, inner_kernel
+from core_ml.compiled import in_slices, inner_kernel, kernel
 from core_ml.tree.splits import (
     GINI,
     ROW_MASK,
@@ -20,7 +20,7 @@ from core_ml.validation import Floats, Indices
 
 LEAF = -1
 ENTRIES_PER_CALL = 10_000_000  # growth returns to Python this often, so that Ctrl-C is heard
-ROWS_TOGETHER = 16
+ROWS_TOGETHER = 256
 
 
 class Tree(NamedTuple):
@@ -164,16 +164,21 @@ def _describe(tree: Tree, node: int, sample: Sample, start: int, stop: int) -> b
     return is_pure
 
 
-@inner_kernel
+@kernel
 def _descend(feature: Indices, threshold: Floats, children_left: Indices, X: Floats, nodes: Indices) -> None:
-    """Move each row from the root to its leaf. Several step in turn, so that their waits for memory overlap."""
+    """Move each row from the root to its leaf. Many step in turn, so that their memory reads overlap."""
+    moving = np.empty(ROWS_TOGETHER, np.uintp)
     for start in range(0, len(X), ROWS_TOGETHER):
-        moving = True
-        while moving:
-            moving = False
-            for row in range(start, min(start + ROWS_TOGETHER, len(X))):
-                node = nodes[row]
-                if feature[node] != LEAF:
-                    # The right child always follows the left.
-                    nodes[row] = children_left[node] + (X[row, feature[node]] > threshold[node])
-                    moving = True
+        n_moving = min(ROWS_TOGETHER, len(X) - start) if feature[0] != LEAF else 0
+        for place in range(n_moving):
+            moving[place] = start + place
+        while n_moving > 0:
+            n_left = 0
+            for place in range(n_moving):
+                row = moving[place]
+                node = np.uintp(nodes[row])
+                goes_right = X[row, np.uintp(feature[node])] > threshold[node]
+                nodes[row] = child = children_left[node] + goes_right  # the right child follows the left
+                moving[np.uintp(n_left)] = row
+                n_left += feature[np.uintp(child)] != LEAF
+            n_moving = n_left

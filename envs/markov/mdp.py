@@ -58,6 +58,7 @@ class MDP:
         dynamics: every outcome, in flat arrays.
         legal: bool (S, A).
         expected_rewards: (S, A), zero where illegal.
+        reward_spreads: (S, A), the highest reward of a pair's outcomes less the lowest.
         terminal: bool (S,), the states where any step stays put and ends the episode.
         start: (S,), the chance of starting in each state.
     """
@@ -97,7 +98,9 @@ class MDP:
             legal = legal | stuck[:, None]
         self.dynamics = with_exits(dynamics, legal & ends[:, None], exit_rewards).frozen()
         self.legal = frozen(legal)
-        self.expected_rewards = frozen(self.dynamics.expected_rewards().reshape(legal.shape))
+        means, spreads = self.dynamics.reward_summary()
+        self.expected_rewards = frozen(means.reshape(legal.shape))
+        self.reward_spreads = frozen(spreads.reshape(legal.shape))
         if (bad := np.flatnonzero(~np.isfinite(self.expected_rewards))).size:
             raise ValueError(f"{self.name_pair(bad[0])}: the reward is not a finite number")
         self.terminal = frozen(ends | idle_states(self.dynamics, n_actions))

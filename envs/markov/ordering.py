@@ -54,14 +54,14 @@ def _dissect(
         while not placed[root] and work <= max_work:
             depth = _search(indptr, indices, placed, np.int64(root), queue, levels)
             depth = _search(indptr, indices, placed, np.int64(queue[levels[depth] - 1]), queue, levels)
-            count, widest, best = levels[depth], 0, 0.0
+            count, widest = levels[depth], 0
             first, stop = 0, count
             for level in range(depth):
                 width = levels[level + 1] - levels[level]
-                merit = levels[level] * float(count - levels[level + 1]) / width
                 widest = max(widest, width)
-                if merit > best:
-                    best, first, stop = merit, levels[level], levels[level + 1]
+                central = levels[level] <= 0.7 * count and levels[level + 1] >= 0.3 * count
+                if central and width < stop - first:
+                    first, stop = levels[level], levels[level + 1]
             if widest <= NARROW:
                 first, stop = 0, count
             else:

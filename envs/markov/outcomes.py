@@ -40,13 +40,13 @@ class Dynamics(NamedTuple):
         """Each pair's entry, repeated for each of its outcomes."""
         return per_pair.ravel().repeat(np.diff(self.offsets))
 
-    def expected_rewards(self) -> np.ndarray:
-        """Each pair's mean reward; free of rounding where all its outcomes pay the same."""
+    def reward_summary(self) -> tuple[np.ndarray, np.ndarray]:
+        """Each pair's mean reward, and its highest less its lowest. Where that is 0, the mean is exact."""
         lowest = reduce_rows(self.rewards, self.offsets, np.minimum)
-        same = lowest == reduce_rows(self.rewards, self.offsets, np.maximum)
-        if same.all():
-            return lowest
-        return np.where(same, lowest, reduce_rows(self.probabilities * self.rewards, self.offsets))
+        spreads = reduce_rows(self.rewards, self.offsets, np.maximum) - lowest
+        if not spreads.any():
+            return lowest, spreads
+        return np.where(spreads == 0, lowest, reduce_rows(self.probabilities * self.rewards, self.offsets)), spreads
 
     def frozen(self) -> "Dynamics":
         """Read-only, and of the types that the kernels are compiled for."""

@@ -28,11 +28,17 @@ def uniform(streams: np.ndarray, which: int) -> float:
 def pick(cumulative: np.ndarray, start: int, stop: int, draw: float) -> int:
     """The first index in ``range(start, stop)`` whose ``cumulative`` (see `rows.cumulated`) exceeds ``draw``.
 
-    This is bisection with arithmetic in place of the branch, which a random draw would mispredict.
+    Long rows are bisected. The last few entries are counted instead: a random draw would mispredict a branch.
     """
-    length = stop - start
-    while length > 1:
-        half = length >> 1
-        start += half * (cumulative[np.uint64(start + half - 1)] <= draw)
-        length -= half
-    return start
+    while stop - start > 8:
+        middle = (start + stop) >> 1
+        if cumulative[np.uint64(middle - 1)] <= draw:
+            start = middle
+        else:
+            stop = middle
+    chosen = start
+    for entry in range(7):
+        if start + entry + 1 >= stop:
+            break
+        chosen += cumulative[np.uint64(start + entry)] <= draw
+    return chosen

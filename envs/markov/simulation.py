@@ -11,79 +11,82 @@ from envs.markov.rows import cumulated
 from envs.markov.sampling import new_streams, pick, uniform
 
 STEPS_PER_CALL = 2_000_000
+SLOT = np.dtype([("split", float), ("below", np.int64), ("above", np.int64), ("state", np.int64)])
 
 
 class Walker:
-    """Each row of ``n`` moves becomes ``n`` equally likely slots, and each slot splits between two moves."""
+    """Each row of ``n`` moves becomes ``n`` equally likely slots, and each slot splits between two moves.
+
+    A step can begin only when the last has ended, so all that it needs is in the one slot that it reads. That
+    names the next state by its link: the place of the state's first slot, shifted 32 bits, plus their number.
+    """
 
     def __init__(self, matrix: Any) -> None:
         rows = rows_of(matrix)
-        self._indptr, self._slots = rows.indptr, _alias_slots(*rows)
+        self._links = rows.indptr[:-1] << 32 | np.diff(rows.indptr)
+        self._slots = np.empty(rows.data.size, SLOT)
+        _fill_slots(*rows, self._links, self._slots)
 
     def paths(self, start: np.ndarray, steps: int, runs: int, seed: int | None) -> np.ndarray:
         check_size(runs * (steps + 1), "simulated steps")
         paths, stream = np.empty((runs, steps + 1), np.int32), new_streams(seed)
         starts = np.flatnonzero(start)
-        start_table = starts, cumulated(start[starts], np.array([0, starts.size]))
+        start_table = self._links[starts], cumulated(start[starts], np.array([0, starts.size]))
+        link = 0
         for first in range(0, paths.size, STEPS_PER_CALL):
-            stop = min(first + STEPS_PER_CALL, paths.size)
-            _walk(self._indptr, *self._slots, *start_table, stream, paths.ravel(), steps + 1, first, stop)
+            stretch = paths.ravel()[first : first + STEPS_PER_CALL]
+            link = _walk(self._slots, *start_table, stream, stretch, steps + 1, -first % (steps + 1), link)
         return paths
 
 
 @kernel
-def _alias_slots(indptr: np.ndarray, indices: np.ndarray, data: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    """Slot ``k`` gives ``targets[2k]`` with chance ``splits[k]``, and else ``targets[2k + 1]``."""
-    splits, targets = np.empty(data.size), np.empty(2 * data.size, np.int32)
-    waiting = np.empty(indptr.size, np.int64)  # slots with too little from the front, too much from the back
-    for state in range(indptr.size - 1):
+def _fill_slots(
+    indptr: np.ndarray, indices: np.ndarray, data: np.ndarray, links: np.ndarray, slots: np.ndarray
+) -> None:
+    """Give each move a slot, then top up the slots that have too little from those that have too much."""
+    waiting = np.empty(links.size, np.int64)  # the former from the front, the latter from the back
+    for state in range(links.size):
         width = indptr[state + 1] - indptr[state]
         short, over = 0, width
-        for slot in range(indptr[state], indptr[state + 1]):
-            splits[slot] = data[slot] * width
-            targets[2 * slot] = targets[2 * slot + 1] = indices[slot]
-            if splits[slot] < 1:
-                waiting[short] = slot
+        for move in range(indptr[state], indptr[state + 1]):
+            slots[move]["state"], slots[move]["split"] = state, data[move] * width
+            slots[move]["below"] = slots[move]["above"] = links[indices[move]]
+            if slots[move]["split"] < 1:
+                waiting[short] = move
                 short += 1
             else:
                 over -= 1
-                waiting[over] = slot
+                waiting[over] = move
         while short > 0 and over < width:
-            taker, giver = waiting[short - 1], waiting[over]
-            targets[2 * taker + 1] = indices[giver]
-            splits[giver] -= 1 - splits[taker]
-            if splits[giver] < 1:
-                waiting[short - 1] = giver
+            taker, giver = slots[waiting[short - 1]], slots[waiting[over]]
+            taker["above"] = giver["below"]
+            giver["split"] -= 1 - taker["split"]
+            if giver["split"] < 1:
+                waiting[short - 1] = waiting[over]
                 over += 1
             else:
                 short -= 1
-    return splits, targets
 
 
 @kernel
 def _walk(
-    indptr: np.ndarray,
-    splits: np.ndarray,
-    targets: np.ndarray,
-    starts: np.ndarray,
+    slots: np.ndarray,
+    start_links: np.ndarray,
     start_sums: np.ndarray,
     stream: np.ndarray,
-    paths: np.ndarray,
+    path: np.ndarray,
     length: int,
-    first: int,
-    stop: int,
-) -> None:
-    """Fill ``paths[first:stop]``, where a new path begins every ``length`` places."""
-    state, next_start = np.int64(paths[max(first - 1, 0)]), (first + length - 1) // length * length
-    for place in range(first, stop):
-        draw = uniform(stream, 0)
+    next_start: int,
+    link: int,
+) -> int:
+    """Fill ``path`` onwards from ``link``, starting afresh at ``next_start`` and every ``length`` after."""
+    for place in range(path.size):
         if place == next_start:
-            state = starts[pick(start_sums, 0, starts.size, draw)]
+            link = start_links[pick(start_sums, 0, start_sums.size, uniform(stream, 0))]
             next_start += length
-        else:
-            row = indptr[np.uint64(state)]
-            width = indptr[np.uint64(state + 1)] - row
-            # In integers, since the next step waits for this one and conversions are slow.
-            slot = row + ((np.int64(draw * 2.0**32) * width) >> 32)
-            state = np.int64(targets[np.uint64(2 * slot + (uniform(stream, 0) >= splits[np.uint64(slot)]))])
-        paths[np.uint64(place)] = state
+        bits = np.int64(uniform(stream, 0) * 2.0**32)
+        slot = slots[np.uint64((link >> 32) + (bits * (link & 0xFFFFFFFF) >> 32))]
+        path[place] = slot["state"]
+        # Arithmetic in place of a branch, which a random draw would mispredict.
+        link = slot["below"] ^ (slot["below"] ^ slot["above"]) & -np.int64(uniform(stream, 0) >= slot["split"])
+    return link

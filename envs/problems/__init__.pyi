@@ -1,10 +1,14 @@
 from .board_games import tic_tac_toe as tic_tac_toe
+from .chains import coupon_collector as coupon_collector
+from .chains import gamblers_ruin as gamblers_ruin
+from .chains import oz_weather as oz_weather
+from .chains import tardy_professor as tardy_professor
 from .course import grid_world_4x3 as grid_world_4x3
 from .course import land_of_oz as land_of_oz
 from .course import safe_risky_dead as safe_risky_dead
 from .gambling import blackjack as blackjack
 from .gambling import dice as dice
-from .gambling import gamblers_ruin as gamblers_ruin
+from .gambling import gambler as gambler
 from .grids import any_grid as any_grid
 from .grids import cliff_5x5 as cliff_5x5
 from .grids import four_rooms as four_rooms

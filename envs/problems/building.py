@@ -1,7 +1,7 @@
 """What the problems share: checks on their settings, and a model from formulas over arrays."""
 
 import math
-from numbers import Integral, Real
+from numbers import Real
 from typing import Any, NamedTuple, Unpack
 
 import numpy as np
@@ -21,13 +21,6 @@ class Formulas(NamedTuple):
     state: ArrayLike
     reward: ArrayLike = 0.0
     terminated: ArrayLike = False
-
-
-def whole(name: str, value: Any, least: int, most: float = math.inf) -> int:
-    if not (isinstance(value, Integral) and least <= int(value) <= most):
-        bounds = f"of at least {least}" if most == math.inf else f"from {least} to {most}"
-        raise ValueError(f"{name} must be a whole number {bounds}, not {value!r}")
-    return int(value)
 
 
 def amount(name: str, value: Any, most: float = math.inf) -> float:

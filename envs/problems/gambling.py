@@ -9,10 +9,10 @@ import numpy as np
 
 from envs.markov.labels import Labels
 from envs.markov.layout import TableLayout
-from envs.markov.limits import check_size
+from envs.markov.limits import check_count, check_size
 from envs.markov.mdp import MDP
 from envs.markov.outcomes import Outcome
-from envs.problems.building import Formulas, amount, from_formulas, number_chart, whole
+from envs.problems.building import Formulas, amount, from_formulas, number_chart
 
 # An endless deck. The ace is 1, and the three face cards are 10.
 CARDS = dict.fromkeys(range(1, 10), 1 / 13) | {10: 4 / 13}
@@ -26,7 +26,7 @@ def dice(cap: int = 100, discount: float = 1.0) -> MDP:
 
     The state is the total, which stops growing at ``cap``. It is best to cash in from 20.
     """
-    cap = whole("cap", cap, least=1)
+    cap = check_count(cap, "cap")
     check_size((cap + 1) * 2 * 6, "outcomes")
     total, cashing, face = np.ix_(np.arange(cap + 1), np.arange(2), np.arange(1, 7))
     rolled = np.where(face == 1, 0, np.minimum(total + face, cap))
@@ -42,7 +42,7 @@ def dice(cap: int = 100, discount: float = 1.0) -> MDP:
     )
 
 
-def gamblers_ruin(
+def gambler(
     target: int = 100,
     win_chance: float = 0.4,
     capital: int | None = None,
@@ -55,14 +55,17 @@ def gamblers_ruin(
     Reaching ``target`` pays 1, so a value is a chance of winning. You start with ``capital``, or else with
     any amount. ``min_stake=0`` allows the book's stake of nothing, which ties with the best and never wins.
     """
-    target = whole("target", target, least=2)
+    target = check_count(target, "target", least=2)
     win_chance = amount("win_chance", win_chance, most=1)
-    start = None if capital is None else whole("capital", capital, least=1, most=target - 1)
-    capitals, stakes = Labels(range(target + 1)), Labels(range(target // 2 + 1), "action")
+    if capital is not None and capital not in range(1, target):
+        raise ValueError(f"capital must be a whole number from 1 to {target - 1}, not {capital!r}")
+    if min_stake not in (0, 1):
+        raise ValueError(f"min_stake must be 0 or 1, not {min_stake!r}")
     check_size((target + 1) * (target // 2 + 1) * 2, "outcomes")
 
+    capitals, stakes = Labels(range(target + 1)), Labels(range(target // 2 + 1), "action")
     held, stake, sign = np.ix_(capitals[:], stakes[:], [1, -1])
-    legal = (stake >= whole("min_stake", min_stake, 0, 1)) & (stake <= np.minimum(held, target - held))
+    legal = (stake >= min_stake) & (stake <= np.minimum(held, target - held))
     legal[[0, target]] = False
     after = held + sign * stake
     outcome = Formulas(
@@ -73,7 +76,14 @@ def gamblers_ruin(
     )
     layout = number_chart(target + 1, "capital")
     return from_formulas(
-        capitals, stakes, outcome, legal, discount=discount, terminal=[0, target], start=start, layout=layout
+        capitals,
+        stakes,
+        outcome,
+        legal,
+        discount=discount,
+        terminal=[0, target],
+        start=capital,
+        layout=layout,
     )
 
 

@@ -49,7 +49,7 @@ def grid_world(map: str | list[str], **settings: Any) -> MDP:
         discount: 0.9 unless given.
         slip: the chance of going to each side instead, or a pair: to the mover's left, and right.
         living_reward: what a step from the floor pays.
-        goal_reward: 0 unless given.
+        goal_reward: unless given, 0; or 1 where there is no living reward, so that the goal is worth reaching.
         cliff_reward: -100 unless given.
         absorbing: with "forever", an exit pays every round and never ends.
         fences: thin walls, as pairs of neighbouring cells.
@@ -65,6 +65,7 @@ def build_grid(tiles: np.ndarray, payoffs: np.ndarray | None = None, **settings:
         raise ValueError(f"a grid has no setting {min(unknown)!r}; it has {', '.join(SETTINGS)}")
     check_size(tiles.size * len(MOVES) * 3, "outcomes")
     discount = settings.pop("discount", 0.9)
+    settings.setdefault("goal_reward", 0.0 if settings.get("living_reward") else 1.0)
     cells = np.argwhere((tiles != WALL) & (tiles != CLIFF))
     if not len(cells):
         raise ValueError("the map has no cell to stand on")

@@ -74,6 +74,7 @@ def format_map(layout: GridLayout, discount: float) -> str:
         return tile if math.isnan(payoff) else f"{tile}:{payoff}".removesuffix(".0")
 
     defaults = asdict(GridRules()) | {"fences": (), "wind": ()}
+    defaults["goal_reward"] = 0.0 if layout.rules and layout.rules.living_reward else 1.0
     settings = asdict(layout.rules or GridRules()) | {"fences": layout.fences, "wind": layout.wind}
     header = [f"discount = {discount}"]
     header += [f"{name} = {json.dumps(value)}" for name, value in settings.items() if value != defaults[name]]

@@ -5,9 +5,9 @@ from typing import Any
 import numpy as np
 
 from envs.markov.layout import FLOOR, GOAL, START, WALL
-from envs.markov.limits import check_size
+from envs.markov.limits import check_count, check_size
 from envs.markov.mdp import MDP
-from envs.problems.building import amount, whole
+from envs.problems.building import amount
 from envs.problems.grid import build_grid, grid_world
 
 
@@ -99,11 +99,11 @@ def random_grid(
     from scipy import ndimage
 
     sides = size if isinstance(size, tuple | list) and len(size) == 2 else (size, size)
-    n_rows, n_columns = (whole("size", side, least=1) for side in sides)
+    n_rows, n_columns = (check_count(side, "size") for side in sides)
     if n_rows * n_columns == 1:
         raise ValueError("size must leave room for a start and a goal")
     check_size(n_rows * n_columns * 4 * 3, "outcomes")
-    rng = np.random.default_rng(whole("seed", seed, least=0))
+    rng = np.random.default_rng(check_count(seed, "seed", least=0))
     floor = rng.random((n_rows, n_columns)) >= amount("walls", walls, most=1)
 
     # Clear a random staircase from corner to corner, then wall up whatever is cut off from it.

@@ -7,10 +7,10 @@ import numpy as np
 
 from envs.markov.labels import Cells, Labels
 from envs.markov.layout import FLOOR, START, WALL, GraphLayout, GridLayout
-from envs.markov.limits import check_size
+from envs.markov.limits import check_count, check_size
 from envs.markov.mdp import MDP
 from envs.markov.rows import normalised
-from envs.problems.building import Formulas, amount, from_formulas, number_chart, whole
+from envs.problems.building import Formulas, amount, from_formulas, number_chart
 
 
 def river_swim(length: int = 6, discount: float = 0.95) -> MDP:
@@ -20,7 +20,7 @@ def river_swim(length: int = 6, discount: float = 0.95) -> MDP:
     Right advances with 0.35 and falls back with 0.05. It leaves the left bank with 0.6, and at the right bank
     it holds on with 0.6, which pays 1.
     """
-    length = whole("length", length, least=2)
+    length = check_count(length, "length", least=2)
     check_size(length * 2 * 3, "outcomes")
     chances = np.tile([[1, 0, 0], [0.05, 0.6, 0.35]], (length, 1, 1))  # back, stay, on
     chances[0, 1], chances[-1, 1] = (0, 0.4, 0.6), (0.4, 0.6, 0)
@@ -39,7 +39,7 @@ def deep_sea(size: int = 10, discount: float = 1.0) -> MDP:
     This is bsuite's problem, without its shuffling of the actions. Right costs ``0.01 / size``, so the
     optimum is 0.99, and random play finds it once in ``2 ** size`` episodes. A state is (row, column).
     """
-    size = whole("size", size, least=1)
+    size = check_count(size, "size")
     check_size(size * (size + 1), "outcomes")
     cells = np.column_stack(np.tril_indices(size))
     row, column = cells.T[:, :, None, None]
@@ -75,7 +75,7 @@ def inventory(
     ``holding_cost`` each, and a sale earns ``price``. Demand that is not met is lost. ``demand`` is the mean
     of a Poisson law, or lists the chances of 0, 1, 2, ...
     """
-    count = whole("capacity", capacity, least=1) + 1
+    count = check_count(capacity, "capacity") + 1
     check_size(count**3, "outcomes")
     exactly = _demand_chances(demand, count)
     at_least = np.maximum(1 - (exactly.cumsum() - exactly), 0)
@@ -115,10 +115,11 @@ def garnet(
     Each action leads to ``branching`` distinct random states, with chances cut at random from the unit
     interval, and pays a fixed reward drawn from [0, 1). It starts anywhere and never ends.
     """
-    pairs = whole("n_states", n_states, least=1), whole("n_actions", n_actions, least=1)
-    branching = whole("branching", branching, least=1, most=n_states)
-    check_size(pairs[0] * pairs[1] * branching, "outcomes")
-    rng = np.random.default_rng(whole("seed", seed, least=0))
+    pairs = n_states, n_actions = check_count(n_states, "n_states"), check_count(n_actions, "n_actions")
+    if (branching := check_count(branching, "branching")) > n_states:
+        raise ValueError(f"branching must be at most n_states = {n_states}, not {branching}")
+    check_size(n_states * n_actions * branching, "outcomes")
+    rng = np.random.default_rng(check_count(seed, "seed", least=0))
     # Sharing out the states to skip in this way makes every set of next states equally likely.
     skipped = rng.multinomial(n_states - branching, rng.dirichlet(np.ones(branching + 1), pairs))
     outcome = Formulas(

@@ -1,4 +1,4 @@
-"""Drawing with pygame. One painter per layout serves stills, episodes and the viewer; none needs a display."""
+"""Drawing with pygame. One painter per layout serves stills, episodes and the viewer."""
 
 import os
 

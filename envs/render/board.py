@@ -1,4 +1,4 @@
-"""A board game: one position with what each move is worth, beside the positions that the chosen move leads to."""
+"""A board game: one position with what each move is worth, beside the positions that can follow."""
 
 import math
 
@@ -11,7 +11,7 @@ from envs.markov.layout import BoardLayout
 from envs.markov.mdp import MDP
 from envs.render.canvas import Canvas
 from envs.render.painter import Camera, Painter, Scene
-from envs.render.palette import ACTION_COLOURS, INK, MISTAKE, MUTED, PAPER, PLAIN, Colour, ink_on, number
+from envs.render.palette import ACTION_COLOURS, INK, MISTAKE, MUTED, PAPER, PLAIN, Colour, number
 
 MOST_REPLIES = 12
 
@@ -26,7 +26,7 @@ class BoardPainter(Painter):
 
     def paint_states(self, canvas: Canvas, area: Rect, scene: Scene, camera: Camera) -> None:
         self.area = self.frame = area
-        state = next(s for s in (scene.agent, scene.focus, int(self.mdp.start.argmax())) if s is not None)
+        state = self._shown(scene)
         chosen = self.chosen_in(scene, state)
         main, rest = area.copy(), area.copy()
         if scene.chosen is None:
@@ -41,13 +41,18 @@ class BoardPainter(Painter):
             rest = Rect(area.left, main.bottom + 8, area.width, area.height - main.height - 8)
         self.boards = [(state, self._paint_captioned(canvas, main, state, scene, "", 20))]
         if chosen:
-            self._paint_replies(canvas, rest, state, chosen[0], scene)
+            self._paint_replies(canvas, rest, state, chosen[0] if scene.move is None else scene.move, scene)
+
+    def _shown(self, scene: Scene) -> int:
+        return next(
+            state for state in (scene.agent, scene.focus, int(self.mdp.start.argmax())) if state is not None
+        )
 
     def _paint_replies(self, canvas: Canvas, area: Rect, state: int, action: int, scene: Scene) -> None:
         mdp = self.mdp
         replies = sorted(mdp.outcomes(mdp.states[state], mdp.actions[action]), key=lambda o: -o.probability)
         replies = replies[:MOST_REPLIES]
-        heading = "Where the first of the chosen moves leads"
+        heading = "What can follow a chosen move"
         canvas.text(heading, (area.left, area.top, area.width, 24), 15, MUTED, cut=True)
         area = Rect(area.left, area.top + 28, area.width, area.height - 28)
         across = max(
@@ -58,7 +63,7 @@ class BoardPainter(Painter):
         left = area.centerx - width * min(across, len(replies)) // 2
         for index, reply in enumerate(replies):
             box = Rect(left + index % across * width, area.top + index // across * height, width, height)
-            target, chance = mdp.state_index(reply.state), f"chance {number(reply.probability, '.2g')}"
+            target, chance = mdp.state_index(reply.state), f"chance {number(reply.probability, '.3g')}"
             self.boards.append(
                 (target, self._paint_captioned(canvas, box.inflate(-12, -6), target, scene, chance, 13))
             )
@@ -70,7 +75,7 @@ class BoardPainter(Painter):
         board = self._fitted(Rect(area.topleft, (area.width, max(1, area.height - line))))
         self._paint_board(canvas, state, board, scene)
         if not note and scene.values is not None:
-            note = "game over" if self.mdp.terminal[state] else scene.heat.label(scene.values[state])
+            note = "game over" if self.mdp.terminal[state] else f"worth {number(scene.values[state], '.3f')}"
         canvas.text(note, (area.left, board.bottom, area.width, line), size, MUTED if size < 16 else INK)
         return board
 
@@ -91,17 +96,17 @@ class BoardPainter(Painter):
         squares, chosen = self._squares(board), self.chosen_in(scene, state)
         side = squares[0].width
         for action, (square, mark) in enumerate(zip(squares, self.mdp.states[state], strict=False)):
+            if action == scene.move and state == self._shown(scene):
+                mark = "X"
             tile = square.inflate(-max(2, side // 24), -max(2, side // 24))
             if mark == "." and scene.q_values is not None and not self.mdp.terminal[state]:
                 q_value = scene.q_values[state, action : action + 1]
-                fill = scene.heat.colours(q_value)[0]
-                canvas.box(tile, fill, side / 12)
+                canvas.box(tile, scene.heat.colours(q_value)[0], side / 12)
                 text = number(q_value[0], ".3f" if side > 90 else ".2f")
                 canvas.text(
                     text,
                     tile.scale_by(0.84),
                     5 + side * 0.15,
-                    ink_on(fill),
                     bold=action in chosen and side > 60,
                 )
             else:

@@ -149,7 +149,7 @@ class Canvas:
         bold: bool = False,
         cut: bool = False,
     ) -> Rect | None:
-        """Write one line in ``box``, smaller if need be. What still will not fit is ``cut`` short or left out."""
+        """Write one line in ``box``, smaller if need be. If it still will not fit, ``cut`` or drop it."""
         box = Rect(box)
         lettering = _lettering(text, box.size, int(size), colour, bold, cut)
         if lettering is None:

@@ -77,7 +77,7 @@ class EpisodeRenderer:
 
 
 def as_text(mdp: MDP, state: int | None, last_action: int | None) -> str:
-    """The map with @ for the agent, the board, or the states with the present one in brackets; then a caption."""
+    """The map with @ for the agent, the board, or the states with one in brackets; then a caption."""
     rows: list[list[str]] = []
     match mdp.layout:
         case GridLayout(tiles, cells):

@@ -18,14 +18,15 @@ from envs.render.palette import (
     PLAIN,
     Colour,
     action_colour,
-    ink_on,
     mix,
     number,
 )
 from envs.render.routes import ALONG, RADIUS, Edge, route, spread
 
 MOST_CURVES = 90
+MOST_HEADS = 400
 MARGIN = 0.09
+HEAD = np.array([0, -1 + 0.42j, -0.8, -1 - 0.42j])
 
 
 def _pixels(points: np.ndarray) -> np.ndarray:
@@ -40,7 +41,8 @@ class GraphPainter(Painter):
         self.edges = edges
         self.nodes = spread(positions)
         self.curves = route(self.nodes, edges) if len(edges) <= MOST_CURVES else []
-        rims = (self.nodes[:, None] + RADIUS * np.array([1, 1j, -1, -1j])).ravel()
+        self.radius = RADIUS if self.curves else 0.4
+        rims = (self.nodes[:, None] + self.radius * np.array([1, 1j, -1, -1j])).ravel()
         everything = _pixels(np.concatenate([rims, *self.curves]))
         self.corner = complex(*(everything.min(axis=0) - MARGIN))
         self.extent = np.ptp(everything, axis=0) + 2 * MARGIN
@@ -58,7 +60,8 @@ class GraphPainter(Painter):
     def paint_states(self, canvas: Canvas, area: Rect, scene: Scene, camera: Camera) -> None:
         fitted = max(min(420, *(area.size / self.extent)), 1e-3)
         self.max_zoom = max(1.0, 300 / fitted)
-        self.unit = fitted * min(camera.zoom, self.max_zoom)
+        self.zoom = min(camera.zoom, self.max_zoom)
+        self.unit = fitted * self.zoom
         self.area, self.frame = area, camera.frame(area, (self.extent * self.unit).tolist())
         chosen = [self.chosen_in(scene, state) for state in range(self.mdp.n_states)]
         looks = [self._look(edge, chosen[edge.source], scene) for edge in self.edges]
@@ -68,12 +71,7 @@ class GraphPainter(Painter):
                 self._paint_flow(canvas, scene.values, scene.flow)
             self._paint_probabilities(canvas, looks)
         else:
-            centres = _pixels(self._on_screen(self.nodes)).tolist()
-            for edge, (colour, stressed) in zip(self.edges, looks, strict=True):
-                if stressed:
-                    pygame.draw.aaline(
-                        canvas.surface, mix(colour, PAPER, 0.5), centres[edge.source], centres[edge.target]
-                    )
+            self._paint_lines(canvas, looks)
         fills = [PLAIN] * self.mdp.n_states if scene.values is None else scene.heat.colours(scene.values)
         for state, fill in enumerate(fills):
             if area.colliderect(self._box(state)):
@@ -98,11 +96,28 @@ class GraphPainter(Painter):
             # The line stops under the head, which points along the line's last stretch.
             back = len(points) - 1 - int(np.argmax(np.abs(points[::-1] - points[-1]) >= head * 0.8))
             direction = np.exp(1j * np.angle(points[-1] - points[back]))
-            tip = points[-1] + direction * head * np.array([0, -1 + 0.42j, -0.8, -1 - 0.42j])
+            tip = points[-1] + direction * head * HEAD
             colour = colour if stressed else mix(colour, PAPER, 0.55)
             line = np.append(points[: max(back, 1)], points[-1] - direction * head * 0.6)
             canvas.stroke(_pixels(line), colour, width)
             canvas.polygon(_pixels(tip), colour)
+
+    def _paint_lines(self, canvas: Canvas, looks: list[tuple[Colour, bool]]) -> None:
+        """The likelier a move, the darker its line."""
+        centres, radius = self._on_screen(self.nodes), self.radius * self.unit
+        for edge, (colour, stressed) in sorted(
+            zip(self.edges, looks, strict=True), key=lambda item: item[0].probability
+        ):
+            start, end = centres[edge.source], centres[edge.target]
+            if stressed and start != end:
+                direction, colour = (
+                    (end - start) / abs(end - start),
+                    mix(PAPER, colour, 0.25 + 0.75 * edge.probability),
+                )
+                head = end - direction * (radius + 1) + direction * min(11, radius / 2) * HEAD
+                pygame.draw.aaline(canvas.surface, colour, (start.real, start.imag), (end.real, end.imag))
+                if len(self.edges) <= MOST_HEADS:
+                    canvas.polygon(_pixels(head), colour)
 
     def _paint_flow(self, canvas: Canvas, chances: np.ndarray, progress: float) -> None:
         """Beads run along each arrow, with areas that follow the probability that it carries."""
@@ -112,7 +127,7 @@ class GraphPainter(Painter):
                 beads = np.interp((progress + np.arange(3)) / 3, ALONG, self._on_screen(curve))
                 for centre in _pixels(beads).tolist():
                     canvas.disc(centre, radius + 1.5, PAPER)
-                    canvas.disc(centre, radius, palette.SHADES[-20])
+                    canvas.disc(centre, radius, ACCENT)
 
     def _paint_probabilities(self, canvas: Canvas, looks: list[tuple[Colour, bool]]) -> None:
         """Each goes as near the middle of its arrow as there is room; the stressed ones choose first."""
@@ -137,7 +152,7 @@ class GraphPainter(Painter):
 
     def _paint_state(self, canvas: Canvas, scene: Scene, state: int, fill: Colour, chosen: list[int]) -> None:
         box, mdp = self._box(state), self.mdp
-        radius, rim = box.width / 2, max(1.5, self.unit * 0.016)
+        radius, rim = box.width / 2, max(1.5, box.width * 0.034)
         canvas.disc(box.center, radius, MUTED)
         if mdp.terminal[state]:
             canvas.disc(box.center, radius - rim / 2, PAPER)
@@ -165,7 +180,7 @@ class GraphPainter(Painter):
                 canvas.stroke(
                     np.array([[-1, -slant], [1, slant]]) * badge.width * 0.2 + badge.center, PAPER, rim * 0.7
                 )
-        self._write(canvas, box, self._lines(scene, state, chosen), ink_on(fill))
+        self._write(canvas, box, self._lines(scene, state, chosen))
 
     def _lines(self, scene: Scene, state: int, chosen: list[int]) -> list[tuple[str, float, bool]]:
         """What a state says, the most telling first: text, relative size, and whether it is bold."""
@@ -181,12 +196,13 @@ class GraphPainter(Painter):
         if scene.values is not None:
             lines.append((scene.heat.label(scene.values[state]), 1.0, False))
         if chosen and mdp.n_actions > 1:
-            lines.append((f"▸ {self.name_actions(chosen)}", 0.72, True))
+            side = 2 * self.radius * self.unit
+            lines.append((self.name_actions(chosen, side * 0.7, side * 0.12), 0.8, True))
         if reward := self.state_rewards[state]:
             lines.append((f"pays {number(reward)}", 0.62, False))
         return lines
 
-    def _write(self, canvas: Canvas, box: Rect, lines: list[tuple[str, float, bool]], ink: Colour) -> None:
+    def _write(self, canvas: Canvas, box: Rect, lines: list[tuple[str, float, bool]]) -> None:
         """Stack as many of ``lines`` as the disc holds."""
         size = box.width * (0.15 if len(lines) > 2 else 0.19)
         heights = np.maximum(12, [int(size * share * 1.3) for _, share, _ in lines])
@@ -196,11 +212,11 @@ class GraphPainter(Painter):
             furthest = max(abs(top - box.centery), abs(top + height - box.centery)) - height * 0.2
             chord = 2 * np.sqrt(max((box.width * 0.45) ** 2 - furthest**2, 0))
             line = Rect(box.centerx - chord / 2, top, chord, height)
-            canvas.text(text, line, size * share, ink, bold=bold, cut=bold)
+            canvas.text(text, line, size * share, bold=bold, cut=bold)
             top += height
 
     def _box(self, state: int) -> Rect:
-        centre, side = self._on_screen(self.nodes[state]), max(4, 2 * round(RADIUS * self.unit))
+        centre, side = self._on_screen(self.nodes[state]), max(4, 2 * round(self.radius * self.unit))
         return Rect(round(centre.real) - side // 2, round(centre.imag) - side // 2, side, side)
 
     def paint_agent(self, canvas: Canvas, state: int, action: int | None, alone: bool) -> None:
@@ -216,7 +232,7 @@ class GraphPainter(Painter):
 
     def state_at(self, point: Point) -> int | None:
         distances = np.abs(self._on_screen(self.nodes) - complex(*point))
-        near = self.area.collidepoint(point) and distances.min() <= max(4, RADIUS * self.unit)
+        near = self.area.collidepoint(point) and distances.min() <= max(4, self.radius * self.unit)
         return int(distances.argmin()) if near else None
 
     def key(self, scene: Scene) -> list[tuple[str, Colour]]:

@@ -1,5 +1,6 @@
 """A grid as a heat map with values and arrows, or with a wedge for each Q-value."""
 
+import itertools
 import math
 
 import numpy as np
@@ -7,7 +8,7 @@ from pygame import Rect
 
 from envs.markov.layout import CLIFF, DOWN, EXIT, FLOOR, GOAL, HOLE, LEFT, RIGHT, START, UP, WALL, GridLayout
 from envs.markov.mdp import MDP
-from envs.render.canvas import Canvas
+from envs.render.canvas import Canvas, text_width
 from envs.render.lattice import COLOURS, Lattice, View, code_of
 from envs.render.painter import RARELY, Camera, Scene
 from envs.render.palette import (
@@ -31,7 +32,7 @@ SMALLEST_NUMBERED_CELL = 40
 SMALLEST_NUMBERED_WEDGES = 66
 
 # Shapes that point right, in cells, about the middle of one.
-POINTER = np.array([[0.445, 0], [0.335, 0.095], [0.335, -0.095]])
+POINTER = np.array([[0.455, 0], [0.31, 0.1], [0.345, 0], [0.31, -0.1]])
 ARROW = np.array(
     [[-0.27, 0.04], [0.08, 0.04], [0.08, 0.16], [0.31, 0], [0.08, -0.16], [0.08, -0.04], [-0.27, -0.04]]
 )
@@ -106,17 +107,19 @@ class GridPainter(Lattice):
             if numbered:
                 self._paint_values(canvas, view, moving, scene)
         self._paint_tiles(canvas, view, scene)
-        self._paint_fences(canvas, view)
+        self._paint_fences(canvas)
 
     def _paint_values(self, canvas: Canvas, view: View, moving: np.ndarray, scene: Scene) -> None:
         assert scene.values is not None
-        values, codes = scene.values[view.states[moving]].tolist(), view.codes[moving].tolist()
-        for box, value, code in zip(self.boxes(view.corners[moving]), values, codes, strict=True):
-            self._write_centred(canvas, box, scene.heat.label(value), ink_on(COLOURS[code]))
+        texts = [scene.heat.label(value) for value in scene.values[view.states[moving]].tolist()]
+        widest = text_width(max(texts, key=len, default="0"), 40) / 40
+        size = min(self._type_size, self.width * 0.56 / widest)  # one size for all
+        for box, text in zip(self.boxes(view.corners[moving]), texts, strict=True):
+            canvas.text(text, box.scale_by(0.66, 0.36), size)
 
-    def _write_centred(self, canvas: Canvas, box: Rect, text: str, ink: Colour, bold: bool = False) -> None:
-        size = min(self.width * 0.25, 6 + self.width * 0.15)
-        canvas.text(text, box.scale_by(0.66, 0.36), size, ink, bold=bold)
+    @property
+    def _type_size(self) -> float:
+        return min(self.width * 0.25, 6 + self.width * 0.15)
 
     def _paint_arrows(
         self, canvas: Canvas, view: View, moving: np.ndarray, chosen: np.ndarray, numbered: bool
@@ -126,17 +129,15 @@ class GridPainter(Lattice):
         shares = chances / np.maximum(chances.max(axis=1, keepdims=True), 1e-300)
         sizes = np.where(shares > RARELY, np.ceil(np.sqrt(shares) * 4) / 4, 0.0)
         several = np.count_nonzero(sizes, axis=1) > 1
-        on_dark = np.array([ink_on(colour) == PAPER for colour in COLOURS])[view.codes[moving]]
         corners = view.corners[moving]
         # Arrows that look alike are stamped together.
         for action, move in enumerate(self.layout.moves[: chances.shape[1]]):
-            looks = (sizes[:, action] * 4).astype(int) * 4 + several * 2 + on_dark
-            for look in np.unique(looks[looks >= 4]).tolist():
-                size, shape = look // 4 / 4, POINTER if numbered else SPOKE if look & 2 else ARROW
-                outline = _turned(shape, move)
-                anchor = outline.mean(axis=0) if numbered else 0
-                outline = (anchor + (outline - anchor) * size + 0.5) * self.width
-                canvas.polygon(outline, PAPER if look & 1 else INK, corners[looks == look].tolist())
+            for size, tied in itertools.product((0.25, 0.5, 0.75, 1.0), (False, True)):
+                if (alike := (sizes[:, action] == size) & (several == tied)).any():
+                    outline = _turned(POINTER if numbered else SPOKE if tied else ARROW, move)
+                    anchor = outline.mean(axis=0) if numbered else 0
+                    outline = (anchor + (outline - anchor) * size + 0.5) * self.width
+                    canvas.polygon(outline, INK, corners[alike].tolist())
 
     def _paint_q_values(self, canvas: Canvas, states: np.ndarray, corners: np.ndarray, scene: Scene) -> None:
         assert scene.q_values is not None
@@ -154,12 +155,10 @@ class GridPainter(Lattice):
             for shade in np.unique(shades).tolist():
                 canvas.polygon(wedge, SHADES[shade], corners[shades == shade].tolist())
             if side >= SMALLEST_NUMBERED_WEDGES:
-                for box, state, value, shade in zip(boxes, states, q_values, shades, strict=True):
+                for box, state, value in zip(boxes, states, q_values, strict=True):
                     place = box.scale_by(0.38, 0.2).move(right * side * 0.29, down * side * 0.35)
                     best = action in self.chosen_in(scene, state)
-                    canvas.text(
-                        scene.heat.label(value), place, side * 0.125, ink_on(SHADES[shade]), bold=best
-                    )
+                    canvas.text(scene.heat.label(value), place, side * 0.125, bold=best)
 
     def _paint_tiles(self, canvas: Canvas, view: View, scene: Scene) -> None:
         """Name the special cells and say what they pay."""
@@ -178,25 +177,30 @@ class GridPainter(Lattice):
                     name, main = f"exit {pay}", scene.heat.label(scene.values[state])
                 if main:
                     canvas.text(name, box.scale_by(0.8, 0.22).move(0, -side * 0.29), side * 0.125, ink)
-                self._write_centred(canvas, box, main or name, ink, bold=True)
+                canvas.text(main or name, box.scale_by(0.74, 0.34), self._type_size, ink, bold=True)
             elif tile == EXIT:
                 canvas.text(pay, box.scale_by(0.8), side * 0.4, ink)
             elif tile == START and (not roomy or scene.wedges):
                 canvas.box(box.inflate(-2, -2), ACCENT, side / 14, 2)
             elif roomy and not scene.wedges:
-                corner = Rect(box.left + side * 0.07, box.top + side * 0.03, side * 0.32, max(12, side * 0.2))
+                corner = Rect(box.left + side * 0.07, box.top + side * 0.03, side * 0.31, max(13, side * 0.2))
                 if tile == START:
                     canvas.text(
-                        "start" if side > 80 else "S", corner, side * 0.115, ink, "midleft", bold=True
+                        "start" if side > 80 else "S",
+                        corner,
+                        max(11, side * 0.115),
+                        ink,
+                        "midleft",
+                        bold=True,
                     )
                 canvas.text(pay, corner.move(side * 0.54, 0), side * 0.125, ink, "midright", bold=True)
 
-    def _paint_fences(self, canvas: Canvas, view: View) -> None:
+    def _paint_fences(self, canvas: Canvas) -> None:
         thickness = max(3, self.width // 14)
         for one, other in self.layout.fences:
             edge = self.cell(*max(one, other))
             edge.size = (0, edge.height) if one[0] == other[0] else (edge.width, 0)
-            if self.area.colliderect(fence := edge.inflate(thickness, thickness)):
+            if fence := edge.inflate(thickness, thickness).clip(self.frame):
                 canvas.box(fence, INK, thickness / 2)
 
     def paint_agent(self, canvas: Canvas, state: int, action: int | None, alone: bool) -> None:

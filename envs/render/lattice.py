@@ -16,10 +16,10 @@ from envs.markov.mdp import MDP
 from envs.render import palette
 from envs.render.canvas import Canvas
 from envs.render.painter import Camera, Painter, Scene
-from envs.render.palette import ACTION_COLOURS, INK, MISTAKE, PAPER, PLAIN, SHADES, Colour, ink_on, mix
+from envs.render.palette import ACTION_COLOURS, INK, MISTAKE, PAPER, PLAIN, SHADES, Colour, mix
 
 ACTION_TINTS = [mix(colour, PAPER, 0.55) for colour in ACTION_COLOURS]
-RAMP_TINTS = [mix(palette.action_colour(step, 16), PAPER, 0.25) for step in range(16)]
+RAMP_TINTS = [mix(PAPER, palette.ACCENT, 0.1 + 0.04 * step) for step in range(16)]
 COLOURS = [
     *SHADES,
     PAPER,
@@ -89,7 +89,7 @@ class Lattice(Painter):
         width, height = max(area.width, 1) / self.n_columns, max(area.height, 1) / self.n_rows
         width, height = min(width, height * self.stretch[1]), min(height, width / self.stretch[0])
         self.max_zoom = max(1.0, LARGEST_CELL / max(width, height))
-        zoom = min(camera.zoom, self.max_zoom)
+        zoom = self.zoom = min(camera.zoom, self.max_zoom)
         # Whole pixels keep the cells equal, where that can be seen.
         self.width, self.height = (side if side < 8 else int(side) for side in (width * zoom, height * zoom))
         self.area = area
@@ -162,7 +162,7 @@ class Lattice(Painter):
             name = f"{self.mdp.actions[action]}  " if box.width >= 76 else ""
             text = name + scene.heat.label(q_values[i])
             size = min(box.width / (7 if name else 4), 18)
-            canvas.text(text, strip.inflate(-4, 0), size, ink_on(colour), bold=action in chosen)
+            canvas.text(text, strip.inflate(-4, 0), size, bold=action in chosen)
 
     def _paint_mistakes(self, canvas: Canvas, corners: np.ndarray) -> None:
         side = min(self.width, self.height)

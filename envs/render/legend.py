@@ -12,7 +12,7 @@ from envs.render.palette import MISTAKE, MUTED, SHADES, Heat
 def paint_legend(
     canvas: Canvas, area: Rect, painter: Painter, scene: Scene, quantity: str, size: int
 ) -> None:
-    """The scale of ``quantity`` and then the painter's key, centred; what does not fit is left off the end."""
+    """The scale of ``quantity`` and then the painter's key, centred; what does not fit is left out."""
     entries = painter.key(scene)
     if scene.mistakes is not None and scene.mistakes.any():
         entries = [("not optimal", MISTAKE), *entries]

@@ -10,7 +10,7 @@ from pygame import Rect
 from pygame.typing import Point
 
 from envs.markov.mdp import MDP
-from envs.render.canvas import Canvas
+from envs.render.canvas import Canvas, text_width
 from envs.render.palette import Colour, Heat
 
 RARELY = 0.05
@@ -27,6 +27,7 @@ class Scene:
         mistakes: bool (S,), states to mark.
         agent, action: where the agent is, and what it did last.
         focus: the state that a board shows when there is no agent.
+        move: a square that was just marked on that board, and awaits its reply.
         flow: from 0 to 1, how far the probability in ``values`` has moved along a graph's edges.
     """
 
@@ -39,6 +40,7 @@ class Scene:
     agent: int | None = None
     action: int | None = None
     focus: int | None = None
+    move: int | None = None
     flow: float | None = None
 
 
@@ -73,7 +75,7 @@ class Painter(ABC):
     Attributes:
         size: the pixels in which everything is comfortable to read, as far as a screen allows.
         area, frame: the window on the picture, and the whole picture behind it.
-        max_zoom: the closest that is of any use.
+        zoom, max_zoom: how far in that was, and the closest that is of any use.
     """
 
     size: tuple[int, int]
@@ -81,7 +83,7 @@ class Painter(ABC):
     def __init__(self, mdp: MDP) -> None:
         self.mdp = mdp
         self.area = self.frame = Rect(0, 0, 1, 1)
-        self.max_zoom = 1.0
+        self.zoom = self.max_zoom = 1.0
 
     def paint(self, canvas: Canvas, area: Rect, scene: Scene, camera: Camera | None = None) -> None:
         with canvas.clipped(area):
@@ -98,7 +100,7 @@ class Painter(ABC):
 
     @abstractmethod
     def paint_agent(self, canvas: Canvas, state: int, action: int | None, alone: bool) -> None:
-        """Add the agent to the last picture. Unless it is ``alone``, there are numbers that it must not hide."""
+        """Add the agent to the last picture, which shows numbers or a policy unless it is ``alone``."""
 
     @abstractmethod
     def state_at(self, point: Point) -> int | None:
@@ -116,12 +118,18 @@ class Painter(ABC):
         """``camera`` moved in by ``factor``, with what lies under ``point`` kept there."""
         zoom = min(max(camera.zoom * factor, 1.0), self.max_zoom)
         shift = (np.array(point) - self.area.center) * (camera.zoom / zoom - 1)
-        return Camera(zoom, self.panned(camera, shift.tolist()).centre)
+        return Camera(zoom, self._shifted(camera, zoom, shift.tolist()))
 
     def panned(self, camera: Camera, shift: Point) -> Camera:
         """``camera`` with the picture dragged by ``shift`` pixels."""
-        x, y = (np.array(self.area.center) - self.frame.topleft - shift) / np.maximum(self.frame.size, 1)
-        return Camera(camera.zoom, (float(x), float(y)))
+        return Camera(camera.zoom, self._shifted(camera, camera.zoom, shift))
+
+    def _shifted(self, camera: Camera, zoom: float, shift: Point) -> tuple[float, float]:
+        """The centre after a ``shift``, kept where the picture still fills the view at ``zoom``."""
+        whole = np.maximum(self.frame.size, 1) / self.zoom
+        margin = np.minimum(np.array(self.area.size) / 2 / (whole * zoom), 0.5)
+        x, y = np.clip(camera.centre - np.array(shift) / (whole * camera.zoom), margin, 1 - margin).tolist()
+        return x, y
 
     def chosen_in(self, scene: Scene, state: int) -> list[int]:
         """The actions that the policy takes in ``state``, bar rare ones; none where the episode is over."""
@@ -130,9 +138,15 @@ class Painter(ABC):
         chances = scene.chosen[state]
         return np.flatnonzero(chances > RARELY * chances.max()).tolist()
 
-    def name_actions(self, actions: list[int]) -> str:
-        names = [str(self.mdp.actions[action]) for action in actions[:4]]
-        return ", ".join(names if len(actions) <= 3 else [*names[:2], "…"])
+    def name_actions(self, actions: list[int], width: float, size: float) -> str:
+        """As many names as fit in ``width`` at about ``size``."""
+        names = [str(self.mdp.actions[action]) for action in actions[:6]]
+        pointer = "▸ " if names and not names[0][:1].isalpha() else ""  # or a number would pass for a value
+        for count in range(len(names), 0, -1):
+            text = pointer + ", ".join(names[:count]) + ("…" if count < len(actions) else "")
+            if count == 1 or text_width(text, size * 0.7, bold=True) <= width:
+                return text
+        return ""
 
 
 def name_state(mdp: MDP, state: int) -> str:

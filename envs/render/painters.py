@@ -44,9 +44,10 @@ def as_model(chain: MarkovChain) -> MDP:
     """A chain as the model with one action, which every painter can draw."""
     return MDP.from_arrays(
         chain.matrix,
-        np.zeros(len(chain.states)),
+        np.zeros(chain.n_states) if chain.rewards is None else chain.rewards,
         states=chain.states,
         actions=["step"],
-        discount=1.0,
+        discount=chain.discount,
+        start=chain.start,
         layout=chain.layout,
     )

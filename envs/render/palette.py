@@ -20,7 +20,7 @@ MUTED: Colour = (98, 108, 123)
 INK: Colour = (26, 33, 46)
 STONE: Colour = (66, 75, 92)
 GOLD: Colour = (250, 208, 90)
-RUST: Colour = (140, 62, 28)
+RUST: Colour = (128, 56, 30)
 ACCENT: Colour = (0, 114, 178)
 MISTAKE: Colour = (190, 24, 110)
 ACTION_COLOURS: tuple[Colour, ...] = (
@@ -28,7 +28,8 @@ ACTION_COLOURS: tuple[Colour, ...] = (
     *((214, 146, 0), (70, 164, 220), (90, 90, 90)),
 )
 
-_STOPS = (190, 88, 20), (246, 178, 107), (247, 246, 241), (128, 205, 193), (6, 110, 110)
+# Both ends are light enough for dark text.
+_STOPS = (232, 122, 42), (250, 192, 130), (248, 247, 242), (156, 216, 205), (44, 164, 152)
 ZERO_SHADE = 112
 SHADES: list[Colour] = [
     (red, green, blue)
@@ -52,7 +53,7 @@ def mix(one: Colour, other: Colour, share: float) -> Colour:
 def ink_on(background: Colour) -> Colour:
     """Dark or white, whichever reads better on ``background``."""
     red, green, blue = background
-    return INK if 0.299 * red + 0.587 * green + 0.114 * blue > 132 else PAPER
+    return INK if 0.299 * red + 0.587 * green + 0.114 * blue > 115 else PAPER
 
 
 def action_colour(action: int, n_actions: int) -> Colour:
@@ -80,16 +81,19 @@ class Heat:
     logarithmic: bool = False
 
     @classmethod
-    def of(cls, values: np.ndarray) -> Heat:
-        """The scale that spans the finite ``values``."""
-        finite = values[np.isfinite(values)]
+    def of(cls, values: np.ndarray, terminal: np.ndarray, final: bool = True) -> Heat:
+        """The scale that spans the finite ``values``, (S,) or (S, A), but for the 0 of ``terminal`` states.
+
+        Whole numbers lose their decimals if they are ``final``, and not what other values are compared with.
+        """
+        finite = values[np.isfinite(values) & ~(terminal & (values.T == 0)).T]
         low, high = (float(finite.min()), float(finite.max())) if finite.size else (0.0, 1.0)
         size = max(-low, high)
         if high - low <= 1e-4 * size:  # or rounding errors would fill the whole scale
             low, high = min(low, 0.0), max(high, 0.0)
         if size >= 1e6 or 0 < size < 0.05:
             return cls(low, high, ".2g")
-        if size >= 1000 or (size > 1.5 and np.abs(finite - finite.round()).max() < 1e-5):
+        if size >= 1000 or (final and size > 1.5 and np.abs(finite - finite.round()).max() < 1e-5):
             return cls(low, high, ",.0f")
         return cls(low, high, ".2f" if size < 20 else ".1f")
 

@@ -38,11 +38,16 @@ class Picture:
         self.array = array
         self.title = title
 
+    @staticmethod
+    def format_of(path: str | Path) -> str:
+        kind = Image.registered_extensions().get(Path(path).suffix.lower())
+        if kind is None or kind not in Image.SAVE:
+            raise ValueError(f"{path}: a picture's name must end in a format such as .png, .jpg or .pdf")
+        return kind
+
     def save(self, path: str | Path) -> None:
         """Write the format that the name ends in, such as .png, .jpg or .pdf."""
-        kind = Image.registered_extensions().get(Path(path).suffix.lower())
-        if kind not in Image.SAVE:
-            raise ValueError(f"{path}: a picture's name must end in a format such as .png, .jpg or .pdf")
+        kind = self.format_of(path)
         with atomic_write(path) as file:
             Image.fromarray(self.array).save(file, kind)
 
@@ -95,7 +100,7 @@ def draw_policy(
     scene = Scene(
         values,
         _shaped(chosen, mdp.legal.shape, "chosen"),
-        Heat() if coloured is None else Heat.of(coloured),
+        Heat() if coloured is None else Heat.of(coloured, mdp.terminal),
         q_values,
         wedges,
         _shaped(mistakes, (mdp.n_states,), "mistakes"),
@@ -104,10 +109,11 @@ def draw_policy(
 
 
 def draw_chain(chain: MarkovChain, title: str = "", size: tuple[int, int] | None = None) -> Picture:
-    """Draw a chain, with its stationary distribution if it has just one."""
-    stationary = chain.stationary_distributions() if len(chain.final_classes()) == 1 else None
-    scene = Scene() if stationary is None else Scene(stationary[0], heat=chance_heat(stationary[0]))
-    return _compose(as_model(chain), scene, title, "share of time in the long run", size)
+    """Draw a chain, with the share of time that it spends in each state, in the long run from its start."""
+    shares = chain.long_run_distribution()
+    return _compose(
+        as_model(chain), Scene(shares, heat=chance_heat(shares)), title, "share of time in the long run", size
+    )
 
 
 def chance_heat(chances: np.ndarray) -> Heat:
@@ -150,7 +156,7 @@ def _compose(mdp: MDP, scene: Scene, title: str, quantity: str, size: tuple[int,
     canvas = Canvas.blank((width, height))
     page = Rect(0, 0, width, height).inflate(-2 * MARGIN * scale, -1.5 * MARGIN * scale)
     canvas.text(heading, (page.left, page.top, page.width, TITLE * scale), 24 * scale, bold=True, cut=True)
-    line = page.left, page.top + TITLE * scale, page.width, SUBTITLE * scale
+    line = page.left, page.top + TITLE * scale * bool(heading), page.width, SUBTITLE * scale
     canvas.text(subheading, line, 16 * scale, MUTED, cut=True)
     body = Rect(page.left, page.top + above * scale, page.width, page.height - (above + LEGEND) * scale)
     painter.paint(canvas, body, scene)

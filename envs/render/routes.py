@@ -103,7 +103,7 @@ def _arc(nodes: np.ndarray, source: int, target: int, bend: float) -> np.ndarray
 
 
 def _freest(nodes: np.ndarray, state: int, taken: list[complex]) -> complex:
-    """The direction furthest from the arrows at a state; outwards, then upwards, where that leaves a choice."""
+    """The direction furthest from the arrows at a state; outwards, then upwards, given a choice."""
     room = np.abs(np.angle(COMPASS[:, None] / np.array(taken, dtype=complex))).min(axis=1, initial=1.1)
     outwards = nodes[state] - nodes.mean()
     leaning = (COMPASS * np.conj(outwards / (abs(outwards) or 1.0))).real * bool(np.ptp(nodes.imag))

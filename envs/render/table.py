@@ -8,9 +8,9 @@ from pygame import Rect
 from envs.markov.layout import TableLayout
 from envs.markov.mdp import MDP
 from envs.render.canvas import Canvas, text_width
-from envs.render.lattice import COLOURS, Lattice, View
+from envs.render.lattice import Lattice, View
 from envs.render.painter import Camera, Scene, name_state
-from envs.render.palette import INK, MUTED, ink_on, mix
+from envs.render.palette import INK, MUTED, STONE
 
 
 class Cards(Lattice):
@@ -25,38 +25,41 @@ class Cards(Lattice):
             zip(
                 self.boxes(view.corners[used]),
                 view.states[used].tolist(),
-                view.codes[used].tolist(),
                 strict=True,
             )
         )
         legible = self.width >= 22
         if scene.wedges and legible:
-            for box, state, _ in cells:
+            for box, state in cells:
                 if not self.mdp.terminal[state]:
                     self.paint_strips(canvas, box, scene, state)
         self.separate(canvas, view)
-        for box, state, code in cells if legible else []:
+        for box, state in cells if legible else []:
             if not scene.wedges or self.mdp.terminal[state]:
-                self._write(canvas, box, scene, state, code)
+                self._write(canvas, box, scene, state)
 
-    def _write(self, canvas: Canvas, box: Rect, scene: Scene, state: int, code: int) -> None:
-        ink = ink_on(COLOURS[code])
-        lines = []  # the most telling first: (place from the top, text, colour, bold)
-        if scene.chosen is not None and self.mdp.n_actions > 1:
-            lines.append((2, self.name_actions(self.chosen_in(scene, state)), ink, True))
-        if scene.values is not None:
-            lines.append((1, scene.heat.label(scene.values[state]), ink, False))
-        if self.labelled:
-            lines.append((0, name_state(self.mdp, state), mix(ink, COLOURS[code], 0.25), False))
-        lines = sorted(line for line in lines[: max(1, (box.height - 2) // 12)] if line[1])
-        if not lines:
-            return
-        size = min(box.width / 4.6, (box.height - 4) / (1.35 * len(lines)), 22)
-        pitch = max(12, int(size * 1.3))
-        top = box.centery - pitch * len(lines) // 2
-        for row, (place, text, colour, bold) in enumerate(lines):
-            line = box.left + 2, top + row * pitch, box.width - 4, pitch
-            canvas.text(text, line, size * (1 if place == 1 else 0.9), colour, bold=bold, cut=place != 1)
+    def _write(self, canvas: Canvas, box: Rect, scene: Scene, state: int) -> None:
+        inside = box.inflate(-2 - box.width // 14 * 2, -2)
+        # Where only some of the three lines fit, the action goes before the value, and that before the label.
+        wanted = [
+            scene.chosen is not None and self.mdp.n_actions > 1,
+            scene.values is not None,
+            self.labelled,
+        ]
+        n_lines = max(1, min(sum(wanted), inside.height // 12))
+        acts, worth, named = (want and sum(wanted[:rank]) < n_lines for rank, want in enumerate(wanted))
+        size = min(box.width / 4.6, inside.height / (1.4 * n_lines), 22)
+        line = Rect(inside.left, 0, inside.width, min(inside.height, max(12, int(size * 1.3))))
+        line.top = box.centery - line.height * n_lines // 2
+        if named:
+            canvas.text(name_state(self.mdp, state), line, size * 0.9, STONE, cut=True)
+            line.top += line.height
+        if worth and scene.values is not None:
+            canvas.text(scene.heat.label(scene.values[state]), line, size)
+            line.top += line.height
+        if acts:
+            names = self.name_actions(self.chosen_in(scene, state), line.width, size * 0.9)
+            canvas.text(names, line, size * 0.9, bold=True, cut=True)
 
 
 class CardPainter(Cards):
@@ -97,7 +100,7 @@ class TablePainter(Cards):
         shape = len(layout.rows), self.pitch * len(layout.panels) - 1
         super().__init__(mdp, np.column_stack([rows, panels * self.pitch + columns]), shape)
         width, height = (
-            min(1400, 88 * self.n_columns),
+            min(1400, 100 * self.n_columns),
             min(860, (64 if self.n_columns < 14 else 50) * self.n_rows),
         )
         left, top = self._margins(15)
@@ -160,9 +163,9 @@ class TablePainter(Cards):
             (view.states < 0) | self.mdp.terminal[view.states], 0, scene.chosen[view.states].argmax(-1) + 1
         )
         for box in self.boxes(view.corners[:, 1:][sides[:, 1:] + sides[:, :-1] == 3]):
-            canvas.fill((box.left - 1, box.top - 1, 3, box.height + 3), INK)
+            canvas.fill((box.left - 2, box.top - 2, 4, box.height + 4), INK)
         for box in self.boxes(view.corners[1:][sides[1:] + sides[:-1] == 3]):
-            canvas.fill((box.left - 1, box.top - 1, box.width + 3, 3), INK)
+            canvas.fill((box.left - 2, box.top - 2, box.width + 4, 4), INK)
 
 
 def _headed(count: int, side: float, room: float) -> range:

@@ -5,7 +5,7 @@ import warnings
 
 import typer
 
-from ozgym.cli import planning, training
+from ozgym.cli import chains, comparing, fitting, planning, training
 
 app = typer.Typer(
     help="Solve, learn, score and draw finite decision problems.",
@@ -19,6 +19,11 @@ app.command("list")(planning.list_problems)
 app.command()(planning.solve)
 app.command()(training.train)
 app.command()(training.evaluate)
+app.command()(comparing.compare)
+app.command()(chains.chain)
+app.command()(chains.pagerank)
+app.command()(chains.babble)
+app.command()(fitting.fit)
 
 
 def main(arguments: list[str] | None = None) -> None:

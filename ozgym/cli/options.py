@@ -17,6 +17,7 @@ Seed = Annotated[int, typer.Option(min=0, help="Fixes the run.")]
 Json = Annotated[bool, typer.Option("--json", help="Print JSON instead of tables.")]
 Image = Annotated[Path | None, typer.Option(help="Save the picture as this PNG file.")]
 Csv = Annotated[Path | None, typer.Option(help="Save each state's action and value as this CSV file.")]
+Save = Annotated[Path | None, typer.Option(help="Save the result as this file, to load or score later.")]
 Horizon = Annotated[
     str | None, typer.Option(metavar="STEPS", help="Count this many steps only; 'env' is the time limit.")
 ]

@@ -2,11 +2,10 @@
 
 import math
 import sys
-import time
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from itertools import islice
-from numbers import Number, Real
+from numbers import Number
 from typing import Any
 
 MAX_ROWS = 60
@@ -15,6 +14,8 @@ SECONDS_BEFORE_BAR = 0.5
 
 def cell(value: Any) -> str:
     """A value as a table shows it. Control characters in a user's label must not reach the terminal."""
+    if value is None:
+        return "-"
     if isinstance(value, float):
         return f"{value + 0.0:.6g}"
     return "".join(letter if letter.isprintable() else repr(letter)[1:-1] for letter in str(value))
@@ -70,25 +71,28 @@ def remark(text: str) -> None:
 @contextmanager
 def progress(description: str, total: float | None = None) -> Iterator[Callable[..., None]]:
     """Yields ``advance(amount=1, status="")``. The bar appears once the work proves long, and only on a terminal."""
-    from rich.console import Console
-    from rich.progress import Progress
-    from rich.markup import escape
+    if not sys.stderr.isatty():
+        yield lambda *_, **__: None
+        return
+    from threading import Timer
 
-    bar = Progress(
-        console=Console(stderr=True), transient=True, redirect_stdout=False, disable=not sys.stderr.isatty()
-    )
-    task, started = bar.add_task(escape(description), total=total), time.monotonic()
+    from rich.console import Console
+    from rich.markup import escape
+    from rich.progress import Progress
+
+    bar = Progress(console=Console(stderr=True), transient=True, redirect_stdout=False)
+    task, delay = bar.add_task(escape(description), total=total), Timer(SECONDS_BEFORE_BAR, bar.start)
 
     def advance(amount: float = 1, status: str = "") -> None:
         bar.update(task, advance=amount, description=escape(f"{description} {status}".strip()))
-        if time.monotonic() - started > SECONDS_BEFORE_BAR:
-            bar.start()
 
+    delay.start()
     try:
         yield advance
     finally:
-        if bar.live.is_started:
-            bar.stop()
+        delay.cancel()
+        delay.join()
+        bar.live.stop()
 
 
 @contextmanager

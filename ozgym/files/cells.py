@@ -31,16 +31,16 @@ def key_of(name: str) -> str:
 
 
 def decimal_mark(cells: Iterable[str], separator: str) -> str:
-    """The mark that the numbers among ``cells`` show. Semicolons go with decimal commas."""
+    """The mark that the numbers among ``cells`` show. If none does, semicolons go with commas."""
     numbers = list(filter(NUMBER.fullmatch, cells))
     for mark in ".,":
         if any(mark in number and not GROUPED[mark].fullmatch(number) for number in numbers):
             return mark
-    return "," if separator == ";" and any("," in number for number in numbers) else "."
+    return "," if separator == ";" else "."
 
 
 def number_in(cell: Any, decimal: str) -> float:
-    """The value of ``0.25``, ``0,25``, ``1/4`` or ``25%``. NaN for anything else, or where it is ambiguous."""
+    """The value of ``0.25``, ``0,25``, ``1/4`` or ``25%``. NaN for anything else, or if ambiguous."""
     if isinstance(cell, float):
         return cell
     text = unicodedata.normalize("NFKC", str(cell)).replace("−", "-").replace("⁄", "/").strip()

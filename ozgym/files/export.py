@@ -14,6 +14,33 @@ from ozgym.files.cells import NUMBER
 FORMULA_STARTS = "=", "+", "-", "@"
 
 
+def export_csv(result: Any, path: str | Path) -> None:
+    """Write the action and value in each state of a `Solution`, a `Score` or a learner, by label.
+
+    A score adds each state's regret. If its policy is random, the action is the likeliest, with its chance.
+    With a horizon, the action and value are the first step's. A terminal state has no action.
+    """
+    from agents import Score, Solution
+    from agents.learning.learner import Learner
+
+    if isinstance(result, Score):
+        policy, chances = result.probabilities.argmax(axis=1), result.probabilities.max(axis=1)
+        columns = {"probability": chances} if (chances < 1).any() else {}
+        columns |= {"value": result.values, "regret": result.state_regret}
+    elif isinstance(result, Solution | Learner):
+        policy, columns = result.policy, {"value": result.values}
+    else:
+        raise TypeError(f"only a Solution, a Score or a learner can be exported, not {type(result).__name__}")
+
+    mdp = getattr(result.env.unwrapped, "mdp", None) if isinstance(result, Learner) else result.mdp
+    states, actions = range(len(policy)), policy.tolist()
+    if mdp is not None:
+        states = mdp.states
+        actions = [None if ends else mdp.actions[at] for at, ends in zip(actions, mdp.terminal, strict=True)]
+    rows = zip(states, actions, *(column.tolist() for column in columns.values()), strict=True)
+    write_csv(path, ["state", "action", *columns], rows)
+
+
 def write_csv(path: str | Path, header: Sequence[str], rows: Iterable[Iterable[Any]]) -> None:
     """Write a table, whole or not at all. Text that a spreadsheet would run gets an apostrophe in front."""
     text = io.StringIO()

@@ -9,6 +9,7 @@ from envs.markov.limits import check_size
 
 # What Windows and spreadsheets write. Given more Latin code pages, a short file's accents get misread.
 ENCODINGS = "utf-8", "utf-8-sig", "utf-16", "cp1252", "cp1251", "cp932", "cp949", "gb18030"
+WORKBOOKS = ".xlsx", ".xlsm", ".xls", ".ods"  # the tables that are not text
 
 
 def read_text(path: str | Path) -> str:

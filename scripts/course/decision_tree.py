@@ -9,14 +9,14 @@ from sklearn.model_selection import train_test_split
 from core_ml import DecisionTreeClassifier
 
 X, test_X, y, test_y = train_test_split(
-    *make_moons(5000, noise=0.3, random_state=0), train_size=300, random_state=0
+    *make_moons(5000, noise=0.4, random_state=0), train_size=300, random_state=0
 )
 grid = np.stack(np.meshgrid(np.linspace(-2, 3, 250), np.linspace(-1.5, 2, 175)), axis=-1)
 
 print(DecisionTreeClassifier(max_depth=2).fit(X, y).export_text(["across", "up"]))
 
 figure, axes = plt.subplots(1, 3, figsize=(13, 4), sharey=True, layout="constrained")
-for ax, max_depth in zip(axes, (1, 2, None), strict=True):
+for ax, max_depth in zip(axes, (1, 4, None), strict=True):
     tree = DecisionTreeClassifier(max_depth=max_depth).fit(X, y)
     scores = f"{tree.score(X, y):.0%} right on these points, {tree.score(test_X, test_y):.0%} on new ones"
     print(f"Depth {tree.get_depth()}, {tree.get_n_leaves()} leaves: {scores}")

@@ -21,6 +21,7 @@ for ax, k in zip(axes, (10, 30), strict=True):
     print(f"{k} centres: {purity:.0%} of the images are of their cluster's commonest digit")
 
     images = model.cluster_centers_[counts.argmax(axis=1).argsort()].reshape(-1, 10, 8, 8)
+    images = np.pad(images, [(0, 0), (0, 0), (1, 1), (1, 1)])
     ax.imshow(np.vstack([np.hstack(row) for row in images]), cmap="gray_r")
     ax.set(title=f"{k} centres, in the order of their commonest digit", xticks=[], yticks=[])
 figure.savefig(figure_path("digit_centres"))

@@ -42,8 +42,9 @@ def test_a_true_tie_gets_one_answer_in_every_row_order():
 
 
 def test_many_copies_of_a_point_all_vote():
-    y = np.repeat([0, 1], [100, 900])
-    assert KNeighborsClassifier().fit(np.ones((1000, 2)), y).predict_proba([[1, 1]]).tolist() == [[0.1, 0.9]]
+    X, y = np.repeat([[1, 1], [5, 5]], [1000, 5], axis=0), np.repeat([0, 1, 0], [100, 900, 5])
+    shares = KNeighborsClassifier().fit(X, y).predict_proba([[5, 5], [1, 1], [5, 5]])
+    assert shares.tolist() == [[1, 0], [0.1, 0.9], [1, 0]]
 
 
 @given(st.integers(0, 999), st.sampled_from([1, 2, 6]), st.integers(1, 9), st.sampled_from(list(METRICS)))

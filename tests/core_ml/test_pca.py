@@ -100,6 +100,10 @@ def test_equal_variances_are_reported_as_not_unique():
         PCA(1).fit([(1, 0), (-1, 0), (0, 1), (0, -1)])
 
 
+def test_blank_pixels_have_no_variance_and_raise_no_warning():
+    assert (PCA().fit(load_digits().data).explained_variance_ == 0).sum() == 3
+
+
 def test_constant_data_have_no_variance_and_no_nan():
     model = PCA(whiten=True).fit(np.full((4, 2), 0.1))
     assert model.explained_variance_ratio_.tolist() == [0, 0]

@@ -1,0 +1,45 @@
+"""A graph from a list of links."""
+
+from dataclasses import replace
+
+import numpy as np
+import pandas as pd
+from scipy import sparse
+
+from envs.markov.labels import Labels
+from ozgym.files.table import Table
+
+SOURCE = "source", "from", "src", "page", "from_node_id"
+TARGET = "target", "to", "dst", "destination", "link", "links_to", "to_node_id"
+NAMES = SOURCE + TARGET
+
+
+def graph_from(table: Table) -> tuple[sparse.csr_array, Labels]:
+    """See `read_links`."""
+    if table.find(*SOURCE) is None or table.find(*TARGET) is None:
+        table = _with_header(table)
+    source, weight = table.column(*SOURCE), table.find("weight", "count")
+    (sources, targets), pages = table.texts(source, table.column(*TARGET))
+    named = np.array(list(map(bool, pages)))
+    table.refuse(~named[sources], source, "the cell is empty; name the page that the link is on")
+    if not named[targets].any():
+        raise ValueError(f"{table.source} holds no link, as every target is empty")
+    table.warn_of_lookalikes(pages)
+    weights = np.ones(len(table))
+    if weight is not None:
+        weights = table.numbers(weight, empty=1.0)
+        table.refuse(weights < 0, weight, "{} is negative; a weight is 0 or more")
+    adjacency = sparse.csr_array((weights, (sources, targets)), shape=(len(pages), len(pages)))
+    return adjacency if named.all() else adjacency[named][:, named], Labels(filter(None, pages), "page")
+
+
+def _with_header(table: Table) -> Table:
+    """A list that has no header starts with a link, which shows in that its pages come up again."""
+    if len(table.header) not in (2, 3) or set(table.header[:2]).isdisjoint(table.texts(0, 1)[1]):
+        raise ValueError(
+            f"{table.source}, row {len(table.preamble) + 1}: cannot tell what {', '.join(table.header)!r} "
+            "is; a list of links needs the header source,target"
+        )
+    first = pd.DataFrame([table.header], [len(table.preamble) + 1], table.cells.columns, dtype=object)
+    header = ["source", "target", "weight"][: len(table.header)]
+    return replace(table, header=header, cells=pd.concat([first, table.cells]))

@@ -1,0 +1,151 @@
+"""The one reader of tables. It finds where the table is; pandas and calamine read the cells."""
+
+import csv
+import io
+import re
+from collections import Counter
+from collections.abc import Collection
+from itertools import chain, islice
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+from python_calamine import CalamineError, CalamineWorkbook
+
+from envs.markov.limits import check_size
+from ozgym.files.cells import NUMBER, ZERO_PADDED, decimal_mark, key_of, text_of
+from ozgym.files.table import Table
+from ozgym.files.text import WORKBOOKS, read_text
+
+HEAD_ROWS = 100  # the header, the separator and the decimal mark are judged from these
+
+Rows = list[list[str]]
+
+
+def read_table(path: str | Path, names: Collection[str] = (), text: Collection[str | int] = ()) -> Table:
+    """Read a CSV file or a workbook.
+
+    Args:
+        names: column names that may be expected, which help to find the header and the sheet.
+        text: the columns, by name or position, to keep as typed even if they look like numbers.
+    """
+    keys = set(map(key_of, names))
+    if Path(path).suffix.lower() in WORKBOOKS:
+        source, head, cells = _read_workbook(path, keys)
+        top, separator = _header_row(head, keys), "\t"
+        cells, decimal = cells.iloc[top + 1 :], decimal_mark(chain(*head[top + 1 :]), separator)
+    else:
+        source, contents = str(path), read_text(path)
+        separator, head = _split_head(source, contents)
+        top = _header_row(head, keys)
+        decimal = decimal_mark(chain(*head[top + 1 :]), separator)
+        cells = _read_csv(source, contents, separator, decimal, top, _text_columns(head[top:], text))
+
+    filled = cells.notna().to_numpy()
+    if not filled.any():
+        raise ValueError(f"{source} holds no table; it needs a header, and rows of data below it")
+    header = (head[top] + [""] * cells.shape[1])[: cells.shape[1]]
+    used = np.flatnonzero(filled.any(axis=0) | np.array(list(map(bool, header))))
+    cells = cells.set_axis(np.arange(len(cells)) + top + 2).iloc[:, used]
+    if not (rows := filled.any(axis=1)).all():
+        cells = cells[rows]
+    preamble = [separator.join(filter(None, row)) for row in head[:top]]
+    table = Table(source, preamble, [header[column] for column in used], cells, decimal)
+    if not table.header[-1]:
+        advice = "'{}' has no name above it; name its column, or put quotes around a cell that holds a comma"
+        table.refuse(filled[rows, used[-1]], len(used) - 1, advice)
+    return table
+
+
+def _header_row(head: Rows, keys: set[str]) -> int:
+    """The first row with the most of the expected names, among those that are as full as the data."""
+    sizes = [sum(map(bool, row)) for row in head]
+    counts = Counter(size for size in sizes if size > 1)
+    usual = max(counts, key=lambda size: (counts[size], size), default=1)
+    # The corner above a column of row labels may be empty, and a title is never mistaken for that.
+    full = [at for at, row in enumerate(head) if sizes[at] and sizes[at] + (not row[0]) >= usual]
+    known = [len(keys.intersection(map(key_of, filter(None, row)))) for row in head]
+    if max(known, default=0) >= 3:
+        return known.index(max(known))
+    return max(full, key=lambda at: known[at] >= min(2, len(keys)), default=0)
+
+
+def _split_head(source: str, contents: str) -> tuple[str, Rows]:
+    """The separator that cuts the most of the first rows into the same number of cells, and those rows."""
+    lines = [line[0] for line in islice(re.finditer(r".*\n?", contents), HEAD_ROWS)]
+    try:
+        heads = {mark: list(csv.reader(lines, delimiter=mark, skipinitialspace=True)) for mark in "\t;,| "}
+    except csv.Error as error:
+        raise ValueError(f"{source} is not a table: {error}") from None
+
+    def agreement(mark: str) -> float:
+        rows = max(Counter(len(row) for row in heads[mark] if len(row) > 1).values(), default=0)
+        # Spaces are usually just spaces, so they must cut most rows alike and have no real rival.
+        return rows if mark != " " else rows / 4 * (2 * rows > len(lines))
+
+    separator = max(heads, key=agreement)
+    return separator, [list(map(text_of, row)) for row in heads[separator]]
+
+
+def _text_columns(rows: Rows, text: Collection[str | int]) -> list[bool]:
+    """Which columns stay text: those asked for, and those that start with the likes of ``NA`` or ``007``."""
+    asked = {name if isinstance(name, int) else key_of(name) for name in text}
+    kept = [False] * max(map(len, rows), default=1)
+    for column, name in enumerate(rows[0] if rows else []):
+        cells = {row[column] for row in rows[1:] if column < len(row)} - {""}
+        plain = all(NUMBER.fullmatch(cell) and not ZERO_PADDED.fullmatch(cell) for cell in cells)
+        kept[column] = not plain or column in asked or key_of(name) in asked
+    return kept
+
+
+def _read_csv(
+    source: str, contents: str, separator: str, decimal: str, top: int, as_text: list[bool]
+) -> pd.DataFrame:
+    check_size(contents.count("\n") * len(as_text), f"cells in {source}")
+    if "\0" in contents:  # the parser would end a cell there
+        row = contents.count("\n", 0, contents.index("\0")) + 1
+        raise ValueError(
+            f"{source}, row {row}: a NUL character is no part of a table; save the file as UTF-8"
+        )
+    try:
+        return pd.read_csv(
+            io.BytesIO(contents.encode()),
+            sep=separator,
+            decimal=decimal,
+            skiprows=top + 1,
+            header=None,
+            names=range(max(len(as_text), 1)),
+            dtype={column: object for column, kept in enumerate(as_text) if kept},
+            keep_default_na=False,
+            na_values=[""],
+            skipinitialspace=True,
+            skip_blank_lines=False,
+            low_memory=False,
+        )
+    except pd.errors.ParserError as error:
+        cause = str(error).rpartition("error: ")[2].strip()
+        raise ValueError(f"{source}: {cause}; check that row's separators and quotes") from None
+
+
+def _read_workbook(path: str | Path, keys: set[str]) -> tuple[str, Rows, pd.DataFrame]:
+    """The first sheet that has an expected name, or else the first with more than a column of notes."""
+    try:
+        with Path(path).open("rb") as file:
+            book = CalamineWorkbook.from_filelike(file)
+        sheets = {name: book.get_sheet_by_name(name) for name in book.sheet_names}
+    except CalamineError as error:
+        raise ValueError(f"{path} is damaged, locked or not a workbook ({error}); save it again") from None
+    for name, sheet in sheets.items():
+        check_size((sheet.total_height + 1) * (sheet.total_width + 1), f"cells in sheet {name!r} of {path}")
+    heads = {
+        name: [list(map(text_of, row)) for row in sheet.to_python(skip_empty_area=False, nrows=HEAD_ROWS)]
+        for name, sheet in sheets.items()
+    }
+
+    def promise(name: str) -> tuple[bool, int]:
+        return sheets[name].width > 1, len(keys.intersection(map(key_of, chain(*heads[name]))))
+
+    name = max(sheets, key=promise)
+    cells = pd.DataFrame(sheets[name].to_python(skip_empty_area=False), dtype=object)
+    source = f"{path}, sheet {name!r}" if len(sheets) > 1 else str(path)
+    return source, heads[name], cells.mask(cells.isin(["", " "]))

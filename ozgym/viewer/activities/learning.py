@@ -1,0 +1,109 @@
+"""A learner at work, beside the optimum and scored exactly."""
+
+import time
+from copy import copy
+
+import numpy as np
+
+from agents.learning.rules import LEARNERS
+from agents.scoring.evaluate import evaluate
+from envs.markov.valuation import UndefinedTotalError
+from envs.render.painter import Scene, name_state
+from envs.render.palette import number
+from ozgym.drawing import mistakes_of
+from ozgym.viewer.activities.base import Activity, Chart, Report, World
+
+TITLES = {
+    "q-learning": "Q-learning",
+    "sarsa": "SARSA",
+    "expected-sarsa": "Expected SARSA",
+    "double-q": "Double Q-learning",
+    "dyna-q": "Dyna-Q",
+}
+UPDATES_AT_A_TIME = 400_000
+# Past this many states, scoring is rationed to a quarter of the time.
+QUICKLY_SCORED = 5_000
+
+
+class Learning(Activity):
+    def restart(self) -> None:
+        super().restart()
+        learner = LEARNERS.get(self.method, LEARNERS["q-learning"])
+        self.agent = learner(self.world.env(), seed=self.world.subject.seed)
+        self.own = self.agent.exploration, self.agent.step_size
+        self.chart = Chart("steps", log_counts=True)
+        self.scored: np.ndarray | None = None
+        self.regret, self.regret_at, self.next_score = np.nan, 0, 0.0
+        self.mistakes: np.ndarray | None = None
+        self.action: int | None = None
+        self.note = ""
+
+    def move_to(self, world: World) -> None:
+        """At another discount the learner carries on; in another model it starts again."""
+        if world.mdp.dynamics is not self.world.mdp.dynamics:
+            super().move_to(world)
+            return
+        self.world, self.scored, self.mistakes = world, None, None
+        self.agent.discount = world.mdp.discount
+
+    def tune(self) -> None:
+        settings = (
+            own if chosen is None else chosen for own, chosen in zip(self.own, self.tuning, strict=True)
+        )
+        self.agent.exploration, self.agent.step_size = settings
+
+    def advance(self, most: int) -> int:
+        """Steps come in batches that grow with their count, as the curve's axis does."""
+        agent, state = self.agent, self.agent.state
+        steps = min(most, max(1, self.count // 10), UPDATES_AT_A_TIME // agent.updates_per_step)
+        self.tune()
+        self.action, self.note = None, ""
+        if steps == 1 and state is not None:
+            visits, before = agent.visits[state].copy(), agent.q_values[state].copy()
+            agent.learn(1)
+            self.action = int((agent.visits[state] - visits).argmax())
+            self.note = self.describe_update(state, self.action, before[self.action])
+        else:
+            agent.learn(steps)
+        if self.world.mdp.n_states <= QUICKLY_SCORED or time.monotonic() >= self.next_score:
+            self.score(self.count + steps)
+        return steps
+
+    def describe_update(self, state: int, action: int, before: float) -> str:
+        mdp, after = self.world.mdp, self.agent.q_values[state, action]
+        pair = f"{name_state(mdp, state)}, {mdp.actions[action]}"
+        return f"Q({pair}) went from {number(before)} to {number(after)}."
+
+    def score(self, count: int) -> None:
+        if (best := self.world.optimum) is None:
+            return
+        started, policy = time.monotonic(), self.agent.policy
+        if self.scored is None or not np.array_equal(policy, self.scored):
+            try:
+                score = evaluate(best.mdp, policy, optimum=best)
+                self.regret, self.mistakes = score.regret, mistakes_of(score, best)
+            except UndefinedTotalError:
+                self.regret, self.mistakes = np.nan, None
+        self.scored, self.regret_at = policy, count
+        self.next_score = started + 4 * (time.monotonic() - started)
+        if count:
+            self.chart.add("exact regret", count, self.regret)
+
+    def report(self, at_rest: bool) -> Report:
+        world, agent = self.world, self.agent
+        if self.scored is None or (at_rest and self.regret_at != self.count):
+            self.score(self.count)
+        chosen = agent.policy[:, None] == np.arange(world.mdp.n_actions)
+        facts, mistakes = f"{self.count:,} steps", self.mistakes
+        if mistakes is not None:
+            facts += f" · regret {number(self.regret, '.3g')} · not optimal in {np.count_nonzero(mistakes):,}"
+        scene = Scene(
+            agent.values,
+            chosen,
+            q_values=agent.q_values.copy(),
+            mistakes=mistakes,
+            agent=agent.state,
+            action=self.action,
+        )
+        sheet = world.sheet(TITLES.get(self.method, self.method), facts, scene, agent.visits.sum(axis=1))
+        return Report(sheet, world.optimum_sheet, copy(self.chart), self.note)

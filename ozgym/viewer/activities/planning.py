@@ -1,0 +1,58 @@
+"""Value iteration sweep by sweep, and policy iteration round by round."""
+
+from copy import copy
+
+import numpy as np
+
+from agents.planning.solution import Solution
+from agents.planning.textbook import iterate_policies, iterate_values
+from envs.render.painter import Scene
+from envs.render.palette import number
+from ozgym.viewer.activities.base import Activity, Chart, Report, World
+
+PLANNERS = {"value-iteration": (iterate_values, "sweep"), "policy-iteration": (iterate_policies, "round")}
+TO_THE_END = 10**9
+
+
+class Planning(Activity):
+    def restart(self) -> None:
+        super().restart()
+        iterate, self.unit = PLANNERS[self.method]
+        self.iterates = iterate(self.world.mdp)
+        self.latest: Solution | None = None
+        self.chart = Chart(f"{self.unit}s")
+
+    def move_to(self, world: World) -> None:
+        """Start again and catch up, so that the picture follows a slider."""
+        reached = TO_THE_END if self.finished else self.count + self.owed
+        super().move_to(world)
+        self.owed = reached
+
+    def advance(self, most: int) -> int:
+        latest = next(self.iterates, None)
+        self.finished = latest is None or latest.converged
+        if latest is None:
+            return 0
+        self.latest = latest
+        self.chart.add("error bound", latest.iterations, latest.error_bound)
+        if (best := self.world.optimum) is not None:
+            differ = latest.values != best.values  # which leaves out equal infinities
+            error = np.abs(latest.values[differ] - best.values[differ]).max(initial=0.0)
+            self.chart.add("distance from the optimum", latest.iterations, error)
+        return 1
+
+    def report(self, at_rest: bool) -> Report:
+        latest, title = self.latest, self.method.replace("-", " ").capitalize()
+        if latest is None:
+            scene, facts = Scene(np.zeros(self.world.mdp.n_states)), f"before the first {self.unit}"
+        else:
+            # Policy iteration shows the policy that it has just valued, and not yet the better one.
+            chosen = latest.greedy_actions
+            if self.method == "policy-iteration" and not latest.converged:
+                chosen = latest.policy[:, None] == np.arange(chosen.shape[1])
+            scene = Scene(latest.values, chosen, q_values=latest.q_values)
+            ending = " · converged" if latest.converged else " · stopped short" if self.finished else ""
+            facts = (
+                f"{self.unit} {latest.iterations:,} · error bound {number(latest.error_bound, '.2g')}{ending}"
+            )
+        return Report(self.world.sheet(title, facts, scene), self.world.optimum_sheet, copy(self.chart))

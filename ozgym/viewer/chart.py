@@ -1,0 +1,89 @@
+"""The live curves under the panels."""
+
+import math
+
+import numpy as np
+import pygame
+from pygame import Rect
+
+from envs.render.canvas import Canvas, text_width
+from envs.render.palette import ACTION_COLOURS, MUTED, PLAIN, RULE, number
+from ozgym.viewer.activities.base import Chart
+
+LOWEST_POWER = -12
+SUPERSCRIPTS = str.maketrans("-0123456789", "⁻⁰¹²³⁴⁵⁶⁷⁸⁹")
+
+Ticks = dict[float, str]
+
+
+def _power(exponent: int) -> str:
+    return f"{10.0**exponent:,g}" if -2 <= exponent <= 3 else "10" + str(exponent).translate(SUPERSCRIPTS)
+
+
+def _log_ticks(lowest: float, highest: float, most: int) -> Ticks:
+    """Powers of ten around two logarithms."""
+    low = math.floor(lowest)
+    step = max(1, math.ceil((highest - low) / most))
+    return {power: _power(power) for power in range(low, max(math.ceil(highest), low + 1) + step, step)}
+
+
+def _linear_ticks(highest: float, most: int) -> Ticks:
+    """Round numbers from 0 to past ``highest``."""
+    unit = 10.0 ** math.floor(math.log10(highest / most))
+    step = next(unit * factor for factor in (1, 2, 5, 10, 20) if unit * factor * most >= highest)
+    return {count * step: number(count * step, ",g") for count in range(math.ceil(highest / step) + 1)}
+
+
+def paint_chart(canvas: Canvas, area: Rect, chart: Chart, size: int) -> None:
+    """An infinite height runs along the top; the key gives the latest height in figures."""
+    line = int(size * 1.45)
+    curves = {name: np.array(points, dtype=float) for name, points in chart.curves.items()}
+    if not curves:
+        canvas.box(area, PLAIN, size / 2, 1)
+        canvas.text("The curve starts with the first step.", area, size, MUTED)
+        return
+    for row, (name, points) in enumerate(curves.items()):
+        latest = "undefined" if np.isnan(points[-1, 1]) else number(points[-1, 1], ".3g")
+        box = area.left, area.top + row * line, area.width, line
+        canvas.text(f"{name}: {latest}", box, size, ACTION_COLOURS[row], "midleft", bold=True, cut=True)
+        if chart.log_counts:
+            points[:, 0] = np.log10(points[:, 0])
+        else:
+            points[:, 1] = np.log10(np.maximum(points[:, 1], 10.0**LOWEST_POWER))
+
+    xs, ys = np.concatenate(list(curves.values())).T
+    ys = ys[np.isfinite(ys)] if np.isfinite(ys).any() else np.zeros(1)
+    top = area.top + len(curves) * line + size * 3 // 4
+    plot = Rect(area.left + size * 3.6, top, area.width - size * 5.2, area.bottom - top - line)
+    rows = max(1, min(4, plot.height // line - 1))
+    if chart.log_counts:
+        x_ticks, y_ticks = _log_ticks(0, max(xs.max(), 2), 6), _linear_ticks(max(ys.max(), 0) or 1.0, rows)
+    else:
+        x_ticks, y_ticks = _linear_ticks(max(xs.max(), 5), 5), _log_ticks(ys.min(), ys.max(), rows)
+
+    def across(x: np.ndarray | float) -> np.ndarray:
+        return np.interp(x, [min(x_ticks), max(x_ticks)], [plot.left, plot.right])
+
+    def up(y: np.ndarray | float) -> np.ndarray:
+        return np.interp(y, [min(y_ticks), max(y_ticks)], [plot.bottom, plot.top])
+
+    for y, label in y_ticks.items():
+        canvas.fill((plot.left, float(up(y)), plot.width, 1), RULE if y == min(y_ticks) else PLAIN)
+        canvas.text(
+            label, (area.left, float(up(y)) - size * 0.6, size * 3.2, size * 1.2), size - 2, MUTED, "midright"
+        )
+    unit = Rect(0, area.top, text_width(chart.counted, size - 2), line)
+    unit.bottomleft = area.left, area.bottom + size // 4
+    taken = canvas.text(chart.counted, unit, size - 2, MUTED) or unit
+    for x, label in x_ticks.items():
+        box = Rect(0, unit.top, text_width(label, size - 2), line)
+        box.centerx = int(across(x))
+        if box.left > taken.right + 2:
+            taken = canvas.text(label, box.clamp(area.inflate(0, size)), size - 2, MUTED) or taken
+    for colour, points in zip(ACTION_COLOURS, curves.values(), strict=False):
+        path = np.column_stack([across(points[:, 0]), up(points[:, 1])])[~np.isnan(points[:, 1])]
+        if len(path) > 1:
+            for shift in (0, 0), (0.7, 0), (0, 0.7), (0.7, 0.7):  # pygame's smooth lines are one pixel wide
+                pygame.draw.aalines(canvas.surface, colour, False, (path + shift - 0.35).tolist())
+        if len(path):
+            canvas.disc(path[-1].tolist(), size / 4, colour)

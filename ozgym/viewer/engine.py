@@ -1,0 +1,104 @@
+"""The work behind the picture. It runs on a thread of its own, so that no solve can freeze the window."""
+
+import threading
+import time
+from collections.abc import Callable
+from concurrent.futures import Future
+from typing import NamedTuple
+
+from agents.planning.solve import solve
+from ozgym.viewer.activities.base import Activity, Report, Sheet, Subject, Tuning, World
+from ozgym.viewer.draft import Draft
+
+SECONDS_BETWEEN_REPORTS = 0.04
+
+
+class Order(NamedTuple):
+    """All that the engine needs to know of a session, at one moment."""
+
+    draft: Draft
+    activity: type[Activity]
+    method: str
+    tuning: Tuning
+    commands: list[Callable[[Activity], object]]
+    running: bool
+
+
+class Answer(NamedTuple):
+    """``draft`` is the last one that made a model. ``busy`` asks for another order, to go on with."""
+
+    draft: Draft
+    world: World
+    report: Report
+    count: int = 0
+    busy: bool = False
+    finished: bool = False
+    trouble: str = ""
+
+
+class Engine:
+    """Keeps the model, its optimum and each method's progress. It takes one order at a time."""
+
+    def __init__(self, subject: Subject, draft: Draft) -> None:
+        self.draft: Draft | None = None
+        self.world = World(subject, draft.original)
+        self.activities: dict[str, Activity] = {}
+
+    def start(self, order: Order) -> Future[Answer]:
+        """A daemon thread, unlike an executor's, does not keep a user who quits waiting for a solve."""
+        future: Future[Answer] = Future()
+
+        def work() -> None:
+            try:
+                future.set_result(self.answer(order))
+            except BaseException as error:
+                future.set_exception(error)
+
+        threading.Thread(target=work, daemon=True).start()
+        return future
+
+    def answer(self, order: Order) -> Answer:
+        trouble = "" if order.draft is self.draft else self._rebuild(order.draft)
+        assert self.draft is not None
+        try:
+            activity = self._advance(order)
+            report = activity.report(at_rest=not (order.running or activity.owed))
+        except ValueError as error:
+            self.activities.pop(order.method, None)
+            report = Report(Sheet("Nothing to show"), self.world.optimum_sheet, note=str(error))
+            return Answer(self.draft, self.world, report, finished=True, trouble=trouble or str(error))
+        return Answer(
+            self.draft, self.world, report, activity.count, activity.owed > 0, activity.finished, trouble
+        )
+
+    def _rebuild(self, draft: Draft) -> str:
+        """Build and solve the draft's model; return what stood in the way, if anything did."""
+        subject = self.world.subject
+        try:
+            same_rules = self.draft is not None and draft.grid is self.draft.grid
+            mdp = self.world.mdp.with_discount(draft.discount) if same_rules else draft.build()
+        except ValueError as error:
+            return f"Not changed: {error}"
+        self.draft, self.world = draft, World(subject, mdp)
+        try:
+            if subject.chain is None:
+                self.world = World(subject, mdp, solve(mdp))
+        except ValueError as error:
+            return f"No optimum: {error}"
+        return ""
+
+    def _advance(self, order: Order) -> Activity:
+        if order.method not in self.activities:
+            self.activities[order.method] = order.activity(self.world, order.method)
+        activity = self.activities[order.method]
+        if activity.world is not self.world:
+            activity.move_to(self.world)
+        activity.tuning = order.tuning
+        for command in order.commands:
+            command(activity)
+        deadline = time.monotonic() + SECONDS_BETWEEN_REPORTS
+        while activity.owed and time.monotonic() < deadline:
+            taken = 0 if activity.finished else activity.advance(activity.owed)
+            activity.count += taken
+            activity.owed = activity.owed - taken if taken else 0
+        return activity

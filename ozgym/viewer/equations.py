@@ -1,0 +1,89 @@
+"""A state's equation, with the numbers filled in."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from envs.markov.mdp import MDP
+from envs.render.painter import name_state
+from envs.render.palette import number
+
+MOST_TERMS = 12
+
+
+class Line(NamedTuple):
+    """``name`` = the sum of ``n_terms`` terms, of which ``terms`` are the first, = ``total``."""
+
+    name: str
+    terms: list[str]
+    n_terms: int
+    total: float
+    stressed: bool = False
+
+
+class Equation(NamedTuple):
+    heading: str
+    lines: list[Line]
+    conclusion: str
+
+
+def _figure(value: float) -> str:
+    text = number(value, ".3g" if abs(value) < 10 else ".5g")
+    return f"({text})" if value < 0 else text
+
+
+def bellman(mdp: MDP, values: np.ndarray, state: int, most_actions: int = 5) -> Equation:
+    """One backup of ``values`` at ``state``, with a line for each of its best actions."""
+    offsets, chances, next_states, rewards, terminated = mdp.dynamics
+    actions = np.flatnonzero(mdp.legal[state])
+    rows = [slice(*offsets[pair : pair + 2]) for pair in state * mdp.n_actions + actions]
+    totals = []
+    for row in rows:
+        ahead = np.where(terminated[row] | (mdp.discount == 0), 0.0, values[next_states[row]])
+        with np.errstate(invalid="ignore"):
+            totals.append(float(chances[row] @ (rewards[row] + mdp.discount * ahead)))
+    best = max(totals)
+
+    lines = []
+    for index in sorted(np.argsort(np.negative(totals), kind="stable")[:most_actions]):
+        action = mdp.actions[actions[index]]
+        outcomes = sorted(mdp.outcomes(mdp.states[state], action), key=lambda outcome: -outcome.probability)
+        terms = []
+        for chance, target, reward, ends in outcomes[:MOST_TERMS]:
+            later = f"({number(reward)} + {mdp.discount:g}×{_figure(values[mdp.state_index(target)])})"
+            terms.append(f"{number(chance, '.3g')}×{_figure(reward) if ends else later}")
+        lines.append(
+            Line(str(action), terms, len(outcomes), totals[index], bool(np.isclose(totals[index], best)))
+        )
+
+    name = name_state(mdp, state).removeprefix("(").removesuffix(")")
+    conclusion = f"The best gives {number(best)}; the value shown is {number(values[state])}."
+    if hidden := len(actions) - len(lines):
+        conclusion += f" {hidden} more actions give no more."
+    return Equation(
+        f"V({name}) = max over actions of Σ chance × (reward + discount × V(next))", lines, conclusion
+    )
+
+
+def balance(mdp: MDP, chosen: np.ndarray | None, chances: np.ndarray, state: int) -> Equation:
+    """Where the probability of being in ``state`` one step later comes from, under the ``chosen`` actions."""
+    offsets, probabilities, next_states, _, terminated = mdp.dynamics
+    arriving = np.flatnonzero(next_states == state)
+    sources, actions = np.divmod(np.searchsorted(offsets, arriving, side="right") - 1, mdp.n_actions)
+    taken = (~terminated[arriving] | mdp.terminal[state]) & (
+        True if chosen is None else chosen[sources, actions]
+    )
+    sources, positions = np.unique(sources[taken], return_inverse=True)
+    moves = np.bincount(positions, probabilities[arriving[taken]], sources.size)
+    flows = chances[sources] * moves
+    lines = [
+        Line(
+            f"from {name_state(mdp, sources[i])}",
+            [f"{_figure(chances[sources[i]])}×{_figure(moves[i])}"],
+            1,
+            flows[i],
+        )
+        for i in np.argsort(-flows, kind="stable")[:5]
+    ]
+    heading = f"next p({name_state(mdp, state)}) = Σ p(from) × chance of the move"
+    return Equation(heading, lines, f"In all {number(flows.sum())}; now it is {number(chances[state])}.")
