@@ -1,8 +1,12 @@
+from .learning.curve import Curve as Curve
+from .learning.learner import Learner as Learner
 from .learning.rules import DoubleQLearning as DoubleQLearning
 from .learning.rules import DynaQ as DynaQ
 from .learning.rules import ExpectedSarsa as ExpectedSarsa
 from .learning.rules import QLearning as QLearning
 from .learning.rules import Sarsa as Sarsa
+from .learning.schedules import Decay as Decay
+from .planning.average import AverageSolution as AverageSolution
 from .planning.average import solve_average as solve_average
 from .planning.solution import Solution as Solution
 from .planning.solve import solve as solve
@@ -10,11 +14,7 @@ from .planning.textbook import iterate_policies as iterate_policies
 from .planning.textbook import iterate_values as iterate_values
 from .planning.textbook import policy_iteration as policy_iteration
 from .planning.textbook import value_iteration as value_iteration
+from .sb3.callback import RegretCallback as RegretCallback
+from .sb3.vec_env import SB3VecEnv as SB3VecEnv
 from .scoring.evaluate import evaluate as evaluate
 from .scoring.score import Score as Score
-from .learning.learner import Learner as Learner
-from .learning.schedules import Decay as Decay
-from .learning.curve import Curve as Curve
-from .planning.average import AverageSolution as AverageSolution
-from .sb3.vec_env import SB3VecEnv as SB3VecEnv
-from .sb3.callback import RegretCallback as RegretCallback

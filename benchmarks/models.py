@@ -17,7 +17,9 @@ class Arrays(NamedTuple):
     terminal: np.ndarray | None = None
 
     def mdp(self) -> ozgym.MDP:
-        return ozgym.MDP.from_arrays(self.transitions, self.rewards, discount=self.discount, terminal=self.terminal)
+        return ozgym.MDP.from_arrays(
+            self.transitions, self.rewards, discount=self.discount, terminal=self.terminal
+        )
 
     def shuffled(self, seed: int = 0) -> "Arrays":
         """The same model with its states numbered at random."""
@@ -30,12 +32,16 @@ class Arrays(NamedTuple):
         return Arrays(transitions, self.rewards[order], self.discount, terminal)
 
 
-def _matrix(shape: tuple[int, int, int], successors: np.ndarray, chances: np.ndarray | float) -> sparse.csr_array:
+def _matrix(
+    shape: tuple[int, int, int], successors: np.ndarray, chances: np.ndarray | float
+) -> sparse.csr_array:
     """``successors`` and ``chances`` broadcast to ``shape``: states, actions, outcomes."""
     n_states, n_actions, width = shape
     columns = np.broadcast_to(successors, shape).astype(np.int32, order="C").ravel()
     starts = np.arange(0, columns.size + 1, width, dtype=np.int32)
-    matrix = sparse.csr_array((np.broadcast_to(chances, shape).flatten(), columns, starts), (n_states * n_actions, n_states))
+    matrix = sparse.csr_array(
+        (np.broadcast_to(chances, shape).flatten(), columns, starts), (n_states * n_actions, n_states)
+    )
     matrix.sum_duplicates()
     return matrix
 
@@ -58,7 +64,9 @@ def grid(side: int = 300, discount: float = 0.999, seed: int = 0, slip: float = 
     return Arrays(_matrix((n_cells, 4, 3), arrivals[:, headings], chances), rewards, discount)
 
 
-def garnet(n_states: int = 100_000, discount: float = 0.99, seed: int = 0, n_actions: int = 10, width: int = 10) -> Arrays:
+def garnet(
+    n_states: int = 100_000, discount: float = 0.99, seed: int = 0, n_actions: int = 10, width: int = 10
+) -> Arrays:
     """Random successors, so it mixes fast and elimination fills in. Width 1 makes it deterministic."""
     rng, shape = np.random.default_rng(seed), (n_states, n_actions, width)
     successors = rng.integers(n_states, size=shape)
@@ -83,7 +91,9 @@ def inventory(n_states: int = 5_000, discount: float = 0.995) -> Arrays:
     shelved = np.add.outer(np.arange(n_states), orders).clip(max=n_states - 1)[..., None]
     sold = np.minimum(shelved, demands)
     takings = (2 * sold - 0.002 * (shelved - sold)) @ chances
-    return Arrays(_matrix(sold.shape, shelved - sold, chances), takings - orders - 5 * np.sign(orders), discount)
+    return Arrays(
+        _matrix(sold.shape, shelved - sold, chances), takings - orders - 5 * np.sign(orders), discount
+    )
 
 
 def dense(n_states: int = 1_000, discount: float = 0.99, n_actions: int = 10) -> Arrays:
@@ -97,7 +107,9 @@ def acyclic(n_states: int = 200_000, discount: float = 0.9999) -> Arrays:
     """Each step goes up to twenty states further on, until the last, which absorbs."""
     rng, shape = np.random.default_rng(0), (n_states, 4, 3)
     successors = np.minimum(np.arange(n_states)[:, None, None] + rng.integers(1, 21, shape), n_states - 1)
-    return Arrays(_matrix(shape, successors, rng.dirichlet(np.ones(3), shape[:2])), rng.random(shape[:2]), discount)
+    return Arrays(
+        _matrix(shape, successors, rng.dirichlet(np.ones(3), shape[:2])), rng.random(shape[:2]), discount
+    )
 
 
 def corridor(n_states: int = 10_000, discount: float = 0.9999) -> Arrays:

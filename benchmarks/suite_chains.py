@@ -22,7 +22,9 @@ def sparse_matrix(next_states: np.ndarray) -> sparse.csr_array:
     """Random chances of going to each of ``next_states`` (S, moves)."""
     size, width = next_states.shape
     chances = np.random.default_rng(1).dirichlet(np.full(width, 5.0), size)
-    return sparse.csr_array((chances.ravel(), (np.arange(size).repeat(width), next_states.ravel())), (size, size))
+    return sparse.csr_array(
+        (chances.ravel(), (np.arange(size).repeat(width), next_states.ravel())), (size, size)
+    )
 
 
 def stationary_rows() -> Iterator[Row]:
@@ -70,7 +72,9 @@ def pagerank_row(size: int, family: str, draw_targets: Callable[[np.ndarray], np
 def pagerank_rows() -> Iterator[Row]:
     rng = np.random.default_rng(2)
     yield pagerank_row(MILLION, "random", lambda sources: rng.integers(MILLION, size=sources.size))
-    yield pagerank_row(200_000, "local", lambda sources: (sources + rng.integers(-50, 51, sources.size)) % 200_000)
+    yield pagerank_row(
+        200_000, "local", lambda sources: (sources + rng.integers(-50, 51, sources.size)) % 200_000
+    )
     yield pagerank_row(10_000, "skewed", lambda sources: (10_000 * rng.random(sources.size) ** 4).astype(int))
 
 
@@ -95,14 +99,18 @@ def simulation_rows() -> Iterator[Row]:
 def evaluation_row(what: str, transitions: sparse.csr_array, rewards: np.ndarray, discount: float) -> Row:
     mdp = ozgym.MDP.from_arrays(transitions, rewards, discount=discount)
     if mdp.n_states < 100:  # where QuantEcon's dense form is its faster one
-        peer = quantecon.markov.DiscreteDP(rewards, transitions.toarray().reshape(*rewards.shape, -1), discount)
+        peer = quantecon.markov.DiscreteDP(
+            rewards, transitions.toarray().reshape(*rewards.shape, -1), discount
+        )
     else:
         states, actions = np.divmod(np.arange(rewards.size), mdp.n_actions)
         peer = quantecon.markov.DiscreteDP(rewards.ravel(), transitions, discount, states, actions)
     policy = np.random.default_rng(0).integers(mdp.n_actions, size=mdp.n_states)
     np.testing.assert_allclose(ozgym.evaluate(mdp, policy).values, peer.evaluate_policy(policy), 1e-9, 1e-9)
     ours = best_time(lambda: ozgym.evaluate(mdp, policy).values, 200, 0.5)
-    return Row(f"evaluate, {what}", ours, "QuantEcon", best_time(lambda: peer.evaluate_policy(policy), 200, 0.5), 2)
+    return Row(
+        f"evaluate, {what}", ours, "QuantEcon", best_time(lambda: peer.evaluate_policy(policy), 200, 0.5), 2
+    )
 
 
 def evaluation_rows() -> Iterator[Row]:

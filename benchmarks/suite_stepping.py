@@ -96,7 +96,9 @@ def mdplib_update(steps: int = 5_000_000) -> float:
 
     with tempfile.TemporaryDirectory() as folder, redirect_stdout(StringIO()):
         states, actions = list(range(64)), list(range(4))
-        lake = mdp.MDP(states, actions, chance, lambda s, a, t: float(t == 63), transition_file=f"{folder}/t.csv")
+        lake = mdp.MDP(
+            states, actions, chance, lambda s, a, t: float(t == 63), transition_file=f"{folder}/t.csv"
+        )
     return best_time(lambda: lake.QLearning(DISCOUNT, 0.3, 0.1, s0=0, max_iter=steps, verbose=False)) / steps
 
 
@@ -132,4 +134,6 @@ def run() -> Iterator[Row]:
     through_step = our_update(ozgym.QLearning, gym.make(LAKE), 20_000)
     yield Row("the same through Gymnasium's own `step`", through_step, "bettermdptools", slow)
     for rule in ozgym.Sarsa, ozgym.ExpectedSarsa, ozgym.DoubleQLearning, ozgym.DynaQ:
-        yield Row(f"`{rule.__name__}`, an update", our_update(rule, env, 5_000_000), "our `QLearning`", ours, 0.5)
+        yield Row(
+            f"`{rule.__name__}`, an update", our_update(rule, env, 5_000_000), "our `QLearning`", ours, 0.5
+        )

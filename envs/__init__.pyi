@@ -1,6 +1,7 @@
 from . import problems as problems
 from .env import MDPEnv as MDPEnv
 from .markov.chain import MarkovChain as MarkovChain
+from .markov.layout import BoardLayout as BoardLayout
 from .markov.layout import GraphLayout as GraphLayout
 from .markov.layout import GridLayout as GridLayout
 from .markov.layout import TableLayout as TableLayout
@@ -11,4 +12,3 @@ from .markov.text import TextGenerator as TextGenerator
 from .problems.grid import grid_world as grid_world
 from .render.picture import Picture as Picture
 from .vector_env import MDPVectorEnv as MDPVectorEnv
-from .markov.layout import BoardLayout as BoardLayout

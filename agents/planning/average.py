@@ -46,14 +46,20 @@ def solve_average(problem: Any, tol: float | None = None) -> AverageSolution:
     mdp, tolerance = model_of(problem, 1.0), Tolerance(tol)
     moves, attempts = Moves.of(mdp), []
     for discount in NEAR_ONE:
-        rounds, found = deque(enumerate(gain_iterates(moves, discounted_guess(moves, discount)[1]), 1), maxlen=1)[0]
+        rounds, found = deque(
+            enumerate(gain_iterates(moves, discounted_guess(moves, discount)[1]), 1), maxlen=1
+        )[0]
         attempts.append((_gain_bound(moves, found, tolerance.tol), rounds, found))
         if attempts[-1][0] <= tolerance.tol:
             break
     bound, rounds, found = min(attempts, key=itemgetter(0))
-    at_floor = rounds < MAX_ROUNDS and bound <= LOOSEST_FLOOR * (np.abs(moves.rewards) + moves.spreads)[found.policy].max()
+    at_floor = (
+        rounds < MAX_ROUNDS
+        and bound <= LOOSEST_FLOOR * (np.abs(moves.rewards) + moves.spreads)[found.policy].max()
+    )
     return AverageSolution(
-        mdp=mdp, encoding=encoding_of(problem, mdp),
+        mdp=mdp,
+        encoding=encoding_of(problem, mdp),
         gain=found.gain,
         bias=found.bias,
         policy=found.policy % mdp.n_actions,

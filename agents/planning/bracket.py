@@ -25,13 +25,21 @@ def tightened(optimiser: Optimiser, certificate: Certificate, tol: float) -> Cer
     values = certificate.values
     if certificate.bound <= tol or optimiser.moves.discount < 1 or not np.isfinite(values).all():
         return certificate
-    scale, policy, below, above = np.abs(values).max(), certificate.policy, certificate.bound, certificate.bound
+    scale, policy, below, above = (
+        np.abs(values).max(),
+        certificate.policy,
+        certificate.bound,
+        certificate.bound,
+    )
     for nearness in NEARNESS:
         if below > tol / 2 and (hurried := _in_a_hurry(optimiser, nearness * scale)):
             if (gap := (values - hurried[0]).max()) < below:
                 below, policy = gap, hurried[1]
         if above > tol / 2:
-            above = min(above, (_with_free_passage(optimiser.moves, values, 10 * nearness * scale, tol) - values).max())
+            above = min(
+                above,
+                (_with_free_passage(optimiser.moves, values, 10 * nearness * scale, tol) - values).max(),
+            )
     bound = float(max(below, above, 0) * ROUNDED_UP + 2 * EPSILON * scale)
     return certificate._replace(policy=policy, bound=bound) if bound < certificate.bound else certificate
 

@@ -58,6 +58,10 @@ def _best_of(moves: Moves, rivals: np.ndarray, rewards: np.ndarray | float, valu
     steps = moves.chances * (values[moves.targets] - moves.per_entry(values[owners]))
     scores = rewards + reduce_rows(steps, moves.offsets) - moves.ends * values[owners]
     sizes = moves.chances * np.abs(values[moves.targets]) * (steps != 0)
-    noise = TIE * (np.abs(rewards) + reduce_rows(sizes + np.abs(steps), moves.offsets) + moves.ends * np.abs(values[owners]))
+    noise = TIE * (
+        np.abs(rewards)
+        + reduce_rows(sizes + np.abs(steps), moves.offsets)
+        + moves.ends * np.abs(values[owners])
+    )
     surely = np.where(rivals, scores - noise, -np.inf)
     return rivals & (scores + noise >= surely[best_choices(moves, surely)][owners])

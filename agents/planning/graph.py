@@ -80,7 +80,9 @@ def sure_to_finish(moves: Moves, goals: np.ndarray) -> tuple[np.ndarray, np.ndar
     """The states from which some policy is sure to end or reach ``goals``, and the choices that keep it so."""
     allowed, pruner = moves.legal, None
     while True:  # each turn drops a choice
-        sure = distances(moves.only(allowed), goals | moves.any_choice(allowed & (moves.ends > 0))) != UNREACHED
+        sure = (
+            distances(moves.only(allowed), goals | moves.any_choice(allowed & (moves.ends > 0))) != UNREACHED
+        )
         if sure.all() or not (doomed := allowed & moves.any_entry(~sure[moves.targets])).any():
             return sure, allowed
         allowed &= ~doomed

@@ -42,7 +42,9 @@ def induct_backwards(moves: Moves, horizon: int, progress: Callable[[float], Any
         steps = policies[max(stop - stride, 0) : stop]
         drift, scale = induct(moves, values, next_values, ceilings, steps, policy, drift, can_end, rounding)
         largest = max(largest, scale)
-        bound = _accumulated(rounding * (largest + spread) + UNDERFLOW, moves.discount * (1 + rounding), horizon)
+        bound = _accumulated(
+            rounding * (largest + spread) + UNDERFLOW, moves.discount * (1 + rounding), horizon
+        )
         if progress:
             progress(bound)
     if not np.isfinite(largest):

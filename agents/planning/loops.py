@@ -45,7 +45,9 @@ def judge_loops(moves: Moves) -> Loops:
         loops = loops._replace(winning=moves.any_choice(costless), policy=policy)
 
     inside, groups = end_components(moves, moves.legal)
-    mixed = np.isin(groups, groups[moves.any_choice(inside & paying)]) & ~np.isin(groups, groups[loops.winning])
+    mixed = np.isin(groups, groups[moves.any_choice(inside & paying)]) & ~np.isin(
+        groups, groups[loops.winning]
+    )
     return _judge_by_gain(moves, inside & mixed[moves.owners], groups, loops) if mixed.any() else loops
 
 
@@ -73,7 +75,9 @@ def _judge_by_gain(moves: Moves, inside: np.ndarray, groups: np.ndarray, loops: 
     candidates = np.zeros_like(inside)
     candidates[origins[level[within.owners] & (estimates + errors >= -doubts[within.owners])]] = True
     cancelling, _ = end_components(moves, candidates)
-    return Loops(loops.winning | winning, np.where(winning, origins[policy], loops.policy), cancelling, bias, doubts)
+    return Loops(
+        loops.winning | winning, np.where(winning, origins[policy], loops.policy), cancelling, bias, doubts
+    )
 
 
 def _biases(moves: Moves) -> Iterator[np.ndarray]:

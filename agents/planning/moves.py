@@ -51,15 +51,23 @@ class Moves(NamedTuple):
         """Choice ``s * n_actions + a`` is action ``a`` in state ``s``."""
         offsets, chances, targets, _, terminated = mdp.dynamics
         n_choices = mdp.legal.size
-        ends, spreads, width = np.zeros(n_choices), mdp.reward_spreads.ravel(), int((offsets[1:] - offsets[:-1]).max())
+        ends, spreads, width = (
+            np.zeros(n_choices),
+            mdp.reward_spreads.ravel(),
+            int((offsets[1:] - offsets[:-1]).max()),
+        )
         if n_ending := np.count_nonzero(terminated):
             n_left = chances.size - n_ending
             left = np.zeros_like(offsets), np.empty(n_left), np.empty(n_left, np.int32)
             _split_off_endings(offsets, chances, targets, terminated, *left, ends)
             offsets, chances, targets = left
-        rewards = mdp.expected_rewards if mdp.legal.all() else np.where(mdp.legal, mdp.expected_rewards, -np.inf)
+        rewards = (
+            mdp.expected_rewards if mdp.legal.all() else np.where(mdp.legal, mdp.expected_rewards, -np.inf)
+        )
         first = np.arange(0, n_choices + 1, mdp.n_actions)
-        return Moves.build((first, offsets, chances, targets, ends, rewards.ravel(), spreads), width, mdp.discount)
+        return Moves.build(
+            (first, offsets, chances, targets, ends, rewards.ravel(), spreads), width, mdp.discount
+        )
 
     @property
     def n_states(self) -> int:
@@ -88,7 +96,9 @@ class Moves(NamedTuple):
     def matrix(self) -> sparse.csr_array:
         """(choices, states), on the same arrays."""
         offsets = self.offsets.astype(sparse.get_index_dtype(maxval=self.chances.size))
-        return sparse.csr_array((self.chances, self.targets, offsets), shape=(self.rewards.size, self.n_states))
+        return sparse.csr_array(
+            (self.chances, self.targets, offsets), shape=(self.rewards.size, self.n_states)
+        )
 
     def paying(self, rewards: np.ndarray) -> Moves:
         """The same moves with other rewards, which are taken as exact."""
@@ -113,7 +123,9 @@ class Moves(NamedTuple):
         _copy_rows(self, choices, offsets, chances, targets)
         ends, rewards, spreads = self.ends[choices], self.rewards[choices], self.spreads[choices]
         ends[stops], rewards[stops], spreads[stops] = 1, 0, 0
-        return Moves.build((first, offsets, chances, targets, ends, rewards, spreads), self.width, self.discount)
+        return Moves.build(
+            (first, offsets, chances, targets, ends, rewards, spreads), self.width, self.discount
+        )
 
     def only(self, kept: np.ndarray) -> Moves:
         """Only the choices that ``kept`` marks. A state may be left with none."""
@@ -128,9 +140,13 @@ class Moves(NamedTuple):
         chain = self.following(policy)
         rows = Rows(np.zeros_like(chain.offsets), np.empty_like(chain.targets), np.empty_like(chain.chances))
         size = _add_up_repeats(chain, *rows, np.full(policy.size, -1))
-        return RewardProcess(Rows(rows.indptr, rows.indices[:size], rows.data[:size]), chain.ends, chain.rewards)
+        return RewardProcess(
+            Rows(rows.indptr, rows.indices[:size], rows.data[:size]), chain.ends, chain.rewards
+        )
 
-    def merged(self, kept: np.ndarray, groups: np.ndarray, stopping: np.ndarray = NO_STATES) -> tuple[Moves, np.ndarray]:
+    def merged(
+        self, kept: np.ndarray, groups: np.ndarray, stopping: np.ndarray = NO_STATES
+    ) -> tuple[Moves, np.ndarray]:
         """Make one state of each group, with its members' ``kept`` choices; ``stopping`` groups gain a `STOP`.
 
         Also returns where each new choice came from.

@@ -27,7 +27,9 @@ class Optimiser:
         self.iterations = 0
         self._sweeps: OrderedSweeps | None = None
 
-    def optimise(self, residual: float, rewards: np.ndarray | None = None) -> tuple[np.ndarray, np.ndarray | None]:
+    def optimise(
+        self, residual: float, rewards: np.ndarray | None = None
+    ) -> tuple[np.ndarray, np.ndarray | None]:
         """Values with about this Bellman residual, and a ceiling on each Q-value if the method found one."""
         moves = self.moves if rewards is None else self.moves.paying(rewards)
         if self._sweeps is None:

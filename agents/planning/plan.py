@@ -47,7 +47,9 @@ class Plan:
     def save(self, path: str | Path) -> None:
         """Write the result and its model to one file. A failed write leaves an older file whole."""
         contents = {field.name: getattr(self, field.name) for field in fields(self)}
-        write_archive(path, self.kind, contents | {"mdp": pack_model(self.mdp), "encoding": self.encoding.kind})
+        write_archive(
+            path, self.kind, contents | {"mdp": pack_model(self.mdp), "encoding": self.encoding.kind}
+        )
 
     @classmethod
     def load(cls, path: str | Path) -> Self:

@@ -93,7 +93,9 @@ class Solution(Plan):
         if self.policies is None:
             return self.policy[states]
         if (outside := (steps < 0) | (steps >= len(self.policies))).any():
-            raise ValueError(f"there is no step {steps[outside][0]} in a plan for steps 0 to {self.horizon - 1}")
+            raise ValueError(
+                f"there is no step {steps[outside][0]} in a plan for steps 0 to {self.horizon - 1}"
+            )
         return self.policies[steps, states]
 
     @property

@@ -37,7 +37,8 @@ def solve(
     if horizon is not None:
         found = induct_backwards(Moves.of(mdp), horizon_of(problem, horizon), progress)
         return Solution(
-            mdp=mdp, encoding=encoding_of(problem, mdp),
+            mdp=mdp,
+            encoding=encoding_of(problem, mdp),
             values=found.values,
             policy=found.policies[0].astype(int),
             error_bound=found.bound,
@@ -52,7 +53,8 @@ def solve(
     certificate = tightened(optimiser, certified_optimum(optimiser, tolerance.tol), tolerance.tol)
     values, policy = part.lifted(certificate)
     return Solution(
-        mdp=mdp, encoding=encoding_of(problem, mdp),
+        mdp=mdp,
+        encoding=encoding_of(problem, mdp),
         values=values,
         policy=policy,
         error_bound=certificate.bound,

@@ -38,7 +38,15 @@ class OrderedSweeps:
         rows = np.zeros_like(moves.offsets), np.empty_like(moves.chances), np.empty_like(moves.targets)
         ends = np.empty(first[-1])
         size = _rearrange(moves, self.order, places, self.origins, self.scales, *rows, ends)
-        arrays = first, rows[0], rows[1][:size], rows[2][:size], ends, np.zeros(ends.size), np.zeros(ends.size)
+        arrays = (
+            first,
+            rows[0],
+            rows[1][:size],
+            rows[2][:size],
+            ends,
+            np.zeros(ends.size),
+            np.zeros(ends.size),
+        )
         self.moves = Moves.build(arrays, moves.width, 1.0)
 
         # Sweep for about as long as an exact evaluation takes, which grows with the square of the graph's
@@ -47,7 +55,9 @@ class OrderedSweeps:
         breadth = moves.n_states / (depth + 1) if size > ends.size else 0.0
         self.patience = max(2.0, min((50 + breadth**2 / 4) * moves.n_states / moves.size, 20.0 + depth))
 
-    def optimise(self, rewards: np.ndarray, residual: float, report: Callable[[float, int], None]) -> np.ndarray:
+    def optimise(
+        self, rewards: np.ndarray, residual: float, report: Callable[[float, int], None]
+    ) -> np.ndarray:
         """Values whose Bellman residual is ``residual``, or as low as rounding lets it be."""
         with np.errstate(invalid="ignore"):
             rewards = np.where(self.scales > 0, rewards[self.origins] * self.scales, -np.inf)
@@ -67,7 +77,9 @@ class OrderedSweeps:
         result[self.order] = values
         return result
 
-    def _settle(self, moves: Moves, values: np.ndarray, residual: float, report: Callable[[float, int], None]) -> bool:
+    def _settle(
+        self, moves: Moves, values: np.ndarray, residual: float, report: Callable[[float, int], None]
+    ) -> bool:
         """Sweep until every value has settled, and say so, or until patience runs out."""
         active = np.ones(values.size, dtype=bool)
         # The component at hand, its sweeps and work so far, and spare work for slow little components.

@@ -80,7 +80,9 @@ class GaussianMixture(DensityMixin, BaseEstimator):
         if len(X) < k:
             raise ValueError(f"n_components = {k} is more than the n_samples = {len(X)}")
         shifted = X - X[0]
-        variances = np.einsum("ij,ij->j", shifted, shifted) / len(X) - (np.einsum("ij->j", shifted) / len(X)) ** 2
+        variances = (
+            np.einsum("ij,ij->j", shifted, shifted) / len(X) - (np.einsum("ij->j", shifted) / len(X)) ** 2
+        )
         if self.reg_covar == "auto":
             floor = VARIANCE_FLOOR * np.where(variances > 0, np.minimum(variances, 1), 1)
         else:

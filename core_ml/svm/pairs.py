@@ -36,7 +36,13 @@ class PairTrainer:
     def __init__(
         self, kernel: Kernel, X: Floats, costs: Floats, members: list[Indices], max_steps: int, tol: float
     ) -> None:
-        self.kernel, self.costs, self.members, self.max_steps, self.tol = kernel, costs, members, max_steps, tol
+        self.kernel, self.costs, self.members, self.max_steps, self.tol = (
+            kernel,
+            costs,
+            members,
+            max_steps,
+            tol,
+        )
         self.X = X - kernel.origin
         self.features = kernel.features(X) if kernel.has_few_features(X.shape[1]) else None
         self.within: dict[int, Floats] = {}
@@ -47,7 +53,9 @@ class PairTrainer:
         y = np.full(len(rows), -float(side))
         y[: len(self.members[first])] = side
         X, costs = self.X.take(rows, axis=0), self.costs[rows]
-        dual_within = partial(solve_dual, X, y, costs, self.kernel, partial(self._whole_matrix, first, second), tol=self.tol)
+        dual_within = partial(
+            solve_dual, X, y, costs, self.kernel, partial(self._whole_matrix, first, second), tol=self.tol
+        )
 
         if self.features is None:
             dual = dual_within(self.max_steps)
@@ -67,7 +75,9 @@ class PairTrainer:
             support = np.flatnonzero(dual.weights)
             weights = (table.X[support] - table.centre).T @ dual.weights[support, None]
             origin = self.kernel.origin if self.kernel.name == "linear" else 0.0
-            plane = Plane.over(table, weights, dual.intercept + (table.centre - origin + table.remainder) @ weights)
+            plane = Plane.over(
+                table, weights, dual.intercept + (table.centre - origin + table.remainder) @ weights
+            )
             return Machine(dual.weights, plane.intercept[0], dual.steps, plane)
 
         low, high, ridge = np.minimum(y, 0), np.maximum(y, 0), 1 / table.total_weight

@@ -36,7 +36,13 @@ class Dual:
 
 
 def solve_dual(
-    X: Floats, y: Floats, costs: Floats, similarity: Kernel, whole_matrix: Callable[[], Floats], max_steps: int, tol: float
+    X: Floats,
+    y: Floats,
+    costs: Floats,
+    similarity: Kernel,
+    whole_matrix: Callable[[], Floats],
+    max_steps: int,
+    tol: float,
 ) -> Dual:
     """Solve for a few hundred rows at a time, so that the kernel's ``whole_matrix`` is needed only if small."""
     low, high = np.minimum(y * costs, 0.0), np.maximum(y * costs, 0.0)

@@ -88,5 +88,7 @@ def _walk(
         slot = slots[np.uint64((link >> 32) + (bits * (link & 0xFFFFFFFF) >> 32))]
         path[place] = slot["state"]
         # Arithmetic in place of a branch, which a random draw would mispredict.
-        link = slot["below"] ^ (slot["below"] ^ slot["above"]) & -np.int64(uniform(stream, 0) >= slot["split"])
+        link = slot["below"] ^ (slot["below"] ^ slot["above"]) & -np.int64(
+            uniform(stream, 0) >= slot["split"]
+        )
     return link

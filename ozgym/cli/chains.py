@@ -36,7 +36,9 @@ def chain(
             help="LandOfOz, TardyProfessor, GamblersRuin, CouponCollector, or a matrix or table in a file.",
         ),
     ],
-    start: Annotated[str | None, typer.Option(help="The state to start in. Default: the chain's own.")] = None,
+    start: Annotated[
+        str | None, typer.Option(help="The state to start in. Default: the chain's own.")
+    ] = None,
     steps: Annotated[int | None, typer.Option(min=0, help="Show the distribution after this many.")] = None,
     target: Annotated[
         list[str] | None, typer.Option(help="Show the chance and the time to reach this state. May repeat.")
@@ -66,7 +68,9 @@ def babble(
     file: Annotated[Path, typer.Argument(help="The text to imitate.")],
     length: Annotated[int, typer.Option(min=1, help="How many words, or letters, to write.")] = 100,
     order: Annotated[int, typer.Option(min=1, help="How many earlier ones each depends on.")] = 2,
-    letters: Annotated[bool, typer.Option("--letters", help="Go letter by letter, not word by word.")] = False,
+    letters: Annotated[
+        bool, typer.Option("--letters", help="Go letter by letter, not word by word.")
+    ] = False,
     start: Annotated[str | None, typer.Option(help="Begin with these words of the text.")] = None,
     seed: Annotated[int | None, typer.Option(min=0, help="Fixes the text. Default: new each time.")] = None,
 ) -> None:
@@ -83,7 +87,9 @@ def babble(
 
 def pagerank(
     file: Annotated[Path, typer.Argument(help="A table of links: source, target and perhaps a weight.")],
-    damping: Annotated[float, typer.Option(help="The chance of following a link rather than jumping.")] = 0.85,
+    damping: Annotated[
+        float, typer.Option(help="The chance of following a link rather than jumping.")
+    ] = 0.85,
     top: Annotated[int | None, typer.Option(min=1, help="Show this many pages only.")] = None,
     as_json: Json = False,
 ) -> None:

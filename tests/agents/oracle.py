@@ -37,7 +37,10 @@ class Model(NamedTuple):
     def as_stored(self):
         """The same model with the floats that stand for its numbers, taken exactly."""
         table = [
-            {a: [(Fraction(float(p)), to, Fraction(float(r)), end) for p, to, r, end in row] for a, row in actions.items()}
+            {
+                a: [(Fraction(float(p)), to, Fraction(float(r)), end) for p, to, r, end in row]
+                for a, row in actions.items()
+            }
             for actions in self.table
         ]
         return Model(table, Fraction(float(self.discount)))
@@ -80,7 +83,9 @@ def random_model(seed, discount, max_states=4):
 
     table = []
     for state in range(n_states):
-        legal = [a for a in range(n_actions) if state == 0 or rng.random() < 0.7] or [rng.randrange(n_actions)]
+        legal = [a for a in range(n_actions) if state == 0 or rng.random() < 0.7] or [
+            rng.randrange(n_actions)
+        ]
         table.append({action: row(state) for action in legal})
     return Model(table, Fraction(discount))
 
@@ -106,7 +111,10 @@ def solved(matrix, right):
 
 
 def identity_minus(matrix, discount=1):
-    return [[(i == j) - discount * p if p else int(i == j) for j, p in enumerate(row)] for i, row in enumerate(matrix)]
+    return [
+        [(i == j) - discount * p if p else int(i == j) for j, p in enumerate(row)]
+        for i, row in enumerate(matrix)
+    ]
 
 
 def gain_and_bias(matrix, rewards):
@@ -151,7 +159,9 @@ def policy_values(model, policy):
 def optimum(model):
     """Each state's best value among the policies that have one there, and whether some policy has none."""
     columns = list(zip(*(policy_values(model, policy) for policy in model.policies()), strict=True))
-    best = [max((value for value in column if value is not UNDEFINED), default=UNDEFINED) for column in columns]
+    best = [
+        max((value for value in column if value is not UNDEFINED), default=UNDEFINED) for column in columns
+    ]
     return best, [UNDEFINED in column for column in columns]
 
 
@@ -167,7 +177,10 @@ def horizon_values(model, horizon, policies=None):
     values = [Fraction(0)] * len(model.table)
     for step in reversed(range(horizon)):
         values = [
-            max(model.q_value(state, a, values) for a in (actions if policies is None else [policies[step][state]]))
+            max(
+                model.q_value(state, a, values)
+                for a in (actions if policies is None else [policies[step][state]])
+            )
             for state, actions in enumerate(model.table)
         ]
     return values

@@ -52,7 +52,9 @@ CAPPED = {
 def check(model, best, solution, where):
     bound = solution.error_bound
     assert oracle.distance(solution.values, best) <= bound, where
-    assert oracle.distance(solution.values, oracle.policy_values(model, solution.policy.tolist())) <= bound, where
+    assert oracle.distance(solution.values, oracle.policy_values(model, solution.policy.tolist())) <= bound, (
+        where
+    )
     for state, actions in enumerate(model.table):
         for action in actions:
             if math.isfinite(best[state]) and model.q_value(state, action, best) == best[state]:
@@ -77,12 +79,15 @@ def check_planners(seed, discount):
         check(model, best, solution, where)
         if name in CONVERGING:
             assert solution.converged, where
-            assert solution.error_bound <= max(1e-6, scale * (1e-8 if discount == NEARLY_ONE else 1e-10)), where
+            assert solution.error_bound <= max(1e-6, scale * (1e-8 if discount == NEARLY_ONE else 1e-10)), (
+                where
+            )
 
 
 @pytest.mark.filterwarnings("error")
 @pytest.mark.parametrize(
-    ("discount", "count"), [(0, 100), (Fraction(1, 2), 200), (Fraction(9, 10), 300), (NEARLY_ONE, 400), (1, 1000)]
+    ("discount", "count"),
+    [(0, 100), (Fraction(1, 2), 200), (Fraction(9, 10), 300), (NEARLY_ONE, 400), (1, 1000)],
 )
 def test_the_bound_covers_the_optimum_and_the_policy(discount, count):
     for seed in range(count):
