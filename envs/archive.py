@@ -67,7 +67,7 @@ def write_archive(path: str | Path, kind: str, contents: Mapping[str, Any]) -> N
 
 @contextmanager
 def read_archive(path: str | Path, kind: str) -> Iterator[dict[str, Any]]:
-    """The contents of a saved ``kind`` of thing. Whatever the block finds amiss is reported as the file's fault."""
+    """The contents of a saved ``kind`` of thing. What the block finds amiss is blamed on the file."""
     with _opened(path) as (header, archive):
         if header["kind"] != kind:
             raise ValueError(f"it holds a saved {header['kind']}, not a saved {kind}")

@@ -142,7 +142,7 @@ def _has_model(kind: type) -> bool:
 
 
 def _native(problem: Any) -> Any:
-    """Our stable-baselines3 adapter stands for the vector environment inside it; a wrapper around it does not."""
+    """Our stable-baselines3 adapter stands for the vector environment in it. A wrapped one does not."""
     return getattr(problem, "__dict__", {}).get("native", problem)
 
 

@@ -11,7 +11,7 @@ from envs.markov.sampling import pick
 
 
 class Simulator(NamedTuple):
-    """``firsts`` and ``stops`` (S, A) bound the outcomes of the action that is really taken, so any is safe."""
+    """``firsts`` and ``stops`` (S, A) bound the outcomes of the action really taken, so any is safe."""
 
     firsts: np.ndarray
     stops: np.ndarray

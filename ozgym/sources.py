@@ -33,7 +33,7 @@ def known_ids() -> dict[str, str]:
 
 
 def find_id(source: str) -> str | None:
-    """The registered id that ``source`` stands for, in any letter case, with or without namespace and version."""
+    """The registered id for ``source``: in any letter case, with or without namespace and version."""
     if source in gym.registry:
         return source
     for name, full in known_ids().items():

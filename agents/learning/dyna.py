@@ -20,7 +20,7 @@ N_TRIED, N_TALLIES = 0, 1
 
 
 class Model(NamedTuple):
-    """``tried`` lists pairs, and ``first`` (S, A) points into ``tallies``; ``used`` says how full both are."""
+    """``tried`` lists pairs; ``first`` (S, A) points into ``tallies``; ``used`` says how full both are."""
 
     planning_steps: int
     tried: np.ndarray

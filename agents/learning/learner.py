@@ -138,16 +138,13 @@ class Learner:
         interval = goal if record_every is None else check_count(record_every, "record_every")
         if self._world is None:
             raise ValueError("this agent was loaded without an environment; use load(path, env) to go on")
-        per_call = max(
-            1, WORK_PER_CALL // (self._actions.size * self.updates_per_step * self._world.slowness)
-        )
-        returns, limit = np.empty(min(per_call, goal - done)), self._limit()
+        work_per_step = self._actions.size * self.updates_per_step * self._world.slowness
+        per_call = max(1, WORK_PER_CALL // work_per_step)
+        update, limit, returns = type(self).update, self._limit(), np.empty(min(per_call, goal - done))
         while done < goal:
             n_steps = min(per_call, goal - done, interval - done % interval)
             self._make_room(n_steps)
-            n_episodes = self._world.run(
-                type(self).update, self._tables(), self._episode, n_steps, limit, returns
-            )
+            n_episodes = self._world.run(update, self._tables(), self._episode, n_steps, limit, returns)
             done += n_steps
             if record_every is not None:
                 self.curve.episode_returns += returns[:n_episodes].tolist()
@@ -205,14 +202,13 @@ class Learner:
         visits = np.asarray(self._state_visits[states])[..., None]
         epsilon = schedule(visits + 1) if isinstance(schedule, Decay) else schedule
         legal, best = q > -np.inf, q == q.max(axis=-1, keepdims=True)
-        return epsilon * legal / legal.sum(-1, keepdims=True) + (1 - epsilon) * best / best.sum(
-            -1, keepdims=True
-        )
+        exploring, greedy = legal / legal.sum(-1, keepdims=True), best / best.sum(-1, keepdims=True)
+        return epsilon * exploring + (1 - epsilon) * greedy
 
     def predict(
         self, observation: Any, state: Any = None, episode_start: Any = None, deterministic: bool = True
     ) -> tuple[Any, None]:
-        """The action for one observation or a batch, as in stable-baselines3; ε-greedy unless deterministic."""
+        """Act on one observation or a batch, as in stable-baselines3; ε-greedy unless deterministic."""
         states = self._observations.numbers(observation)
         if deterministic:
             return self._actions.element(self._q[states].argmax(axis=-1)), None

@@ -1,4 +1,4 @@
-"""The one learning loop. It runs compiled on a plain model, and as ordinary Python on any other environment."""
+"""The one learning loop. It runs compiled on a plain model, and as Python on any other environment."""
 
 from collections.abc import Callable
 from functools import cache
@@ -60,9 +60,8 @@ def experience(
     next_action = 0 if terminated else choose(agent, next_state)
     discount = 0.0 if terminated else agent.discount
     size = look_up(agent.step_sizes, agent.visits[state, action])
-    return Step(
-        state, action, reward, next_state, next_action, discount, size, exploration_in(agent, next_state)
-    )
+    exploration = exploration_in(agent, next_state)
+    return Step(state, action, reward, next_state, next_action, discount, size, exploration)
 
 
 @register_jitable(**INLINED)

@@ -1,4 +1,4 @@
-"""The learning rules. Each moves Q(s, a) towards r + γ · future; they differ in what they take the future to be.
+"""The learning rules. Each moves Q(s, a) towards r + γ · future, and has its own idea of the future.
 
 Section numbers are those of Sutton and Barto, Reinforcement Learning: An Introduction, second edition.
 """
@@ -30,7 +30,8 @@ class Sarsa(Learner):
     It values its own exploring, so by default the exploration fades.
     """
 
-    default_exploration = Decay(0.6, scale=100)
+    default_step_size = Decay(0.55)
+    default_exploration = Decay(0.35, scale=10)
 
     @staticmethod
     def update(agent: Tables, step: Step) -> None:
@@ -40,6 +41,7 @@ class Sarsa(Learner):
 class ExpectedSarsa(Learner):
     """The future is SARSA's, averaged over the actions that the agent might take next (6.6)."""
 
+    default_step_size = Sarsa.default_step_size
     default_exploration = Sarsa.default_exploration
 
     @staticmethod
@@ -49,9 +51,9 @@ class ExpectedSarsa(Learner):
 
 
 class DoubleQLearning(Learner):
-    """Of two tables, one picks the next action and the other values it, so noise is not taken for promise (6.7).
+    """Of two tables, one picks the next action and the other values it (6.7).
 
-    ``q_values`` is their mean.
+    So noise is not taken for promise. ``q_values`` is their mean.
     """
 
     def new_memory(self) -> np.ndarray:
@@ -66,14 +68,12 @@ class DoubleQLearning(Learner):
         chooser, judge = agent.memory[heads], agent.memory[1 - heads]
         choice, highest = 0, -np.inf
         for action in range(agent.q.shape[1]):
-            value = (
-                chooser[step.next_state, action] if agent.q[step.next_state, action] > -np.inf else -np.inf
-            )
+            legal = agent.q[step.next_state, action] > -np.inf
+            value = chooser[step.next_state, action] if legal else -np.inf
             choice, highest = action if value > highest else choice, max(value, highest)
         nudge(chooser, step, judge[step.next_state, choice])
-        agent.q[step.state, step.action] = (
-            chooser[step.state, step.action] + judge[step.state, step.action]
-        ) / 2
+        pair = step.state, step.action
+        agent.q[pair] = (chooser[pair] + judge[pair]) / 2
 
 
 class DynaQ(Learner):

@@ -45,7 +45,7 @@ class Numbering(NamedTuple):
         return number
 
     def numbers(self, batch: Any) -> np.ndarray:
-        """`number` for any batch. A Tuple's parts come as a tuple of arrays, or along an array's last axis."""
+        """`number` for any batch. A Tuple's parts come as a tuple of arrays, or along the last axis."""
         if not self.is_tuple:
             parts = np.asarray(batch)[..., None]
         else:

@@ -48,9 +48,8 @@ class Step(NamedTuple):
 @inlined
 def nudge(q: np.ndarray, step: Step, future: float) -> None:
     """Q(s, a) += α (r + γ future − Q(s, a))"""
-    q[step.state, step.action] += step.size * (
-        step.reward + step.discount * future - q[step.state, step.action]
-    )
+    target = step.reward + step.discount * future
+    q[step.state, step.action] += step.size * (target - q[step.state, step.action])
 
 
 @inlined

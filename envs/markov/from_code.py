@@ -155,25 +155,35 @@ class _Numbering(dict[Hashable, int]):
         return self[state]
 
 
+def _as_test(terminal: Any) -> Callable[[Hashable], bool]:
+    """A tuple may be one state or several. The states are not known yet, so it stands for both."""
+    if callable(terminal):
+        return terminal
+    several = set(terminal) if isinstance(terminal, Iterable) and not isinstance(terminal, str) else set()
+    if isinstance(terminal, Hashable) and terminal not in (None, ()):
+        several.add(terminal)
+    return several.__contains__
+
+
 def search(
     start: Any,
     actions: Actions,
     outcomes: Callable[[Any, Any], Iterable[Outcome]],
-    terminal: Iterable[Hashable],
+    terminal: Any,
     max_states: int,
 ) -> tuple[Parts, np.ndarray]:
     """Breadth-first search. Also returns the mask of the states that it did not go on from."""
     found = _Numbering()
     listed, actions_in = _action_source(actions)
     recorder = Recorder(found, listed)
-    stops = {terminal} if isinstance(terminal, str) else set(terminal)
+    is_terminal = _as_test(terminal)
     frontier = deque(found[state] for state in (start if isinstance(start, Mapping) else [start]))
     queued = set(frontier)
     ends = []
     while frontier:
         index = frontier.popleft()
         state = found.labels[index]
-        if state in stops:
+        if is_terminal(state):
             ends.append(index)
             continue
         first = len(recorder.next_states)

@@ -134,14 +134,14 @@ class MDP:
         outcomes: Callable[[Any, Any], Iterable[Outcome]],
         *,
         discount: float,
-        terminal: Iterable[Hashable] = (),
+        terminal: Any = None,
         layout: Layout | Callable[[Labels], Layout] | None = None,
         max_states: int = 2_000_000,
     ) -> MDP:
         """Find the states by search from ``start``, where ``outcomes(state, action)`` yields `Outcome`s.
 
         The search goes no further from a state that is in ``terminal``, or is only reached as an episode
-        ends. ``layout`` may be a function of the states that were found.
+        ends. ``terminal`` may be a function of a state, and ``layout`` of the states that were found.
         """
         parts, ends = from_code.search(start, actions, outcomes, terminal, max_states)
         layout = layout(parts[0]) if callable(layout) else layout

@@ -46,9 +46,8 @@ class Dynamics(NamedTuple):
         spreads = reduce_rows(self.rewards, self.offsets, np.maximum) - lowest
         if not spreads.any():
             return lowest, spreads
-        return np.where(
-            spreads == 0, lowest, reduce_rows(self.probabilities * self.rewards, self.offsets)
-        ), spreads
+        means = reduce_rows(self.probabilities * self.rewards, self.offsets)
+        return np.where(spreads == 0, lowest, means), spreads
 
     def frozen(self) -> "Dynamics":
         """Read-only, and of the types that the kernels are compiled for."""

@@ -59,7 +59,7 @@ def unpack_model(contents: dict[str, Any]) -> MDP:
 
 
 def fingerprint(mdp: MDP) -> str:
-    """A digest of the transitions and rewards. It ignores the discount, the start, and last-digit rounding."""
+    """A digest of the transitions and rewards. It ignores the discount, the start and rounding."""
     digest = hashlib.sha256(repr(mdp.legal.shape).encode())
     matrix = mdp.transitions
     for indices in mdp.legal, matrix.indptr, matrix.indices:

@@ -49,7 +49,7 @@ def grid_world(map: str | list[str], **settings: Any) -> MDP:
         discount: 0.9 unless given.
         slip: the chance of going to each side instead, or a pair: to the mover's left, and right.
         living_reward: what a step from the floor pays.
-        goal_reward: unless given, 0; or 1 where there is no living reward, so that the goal is worth reaching.
+        goal_reward: unless given, 0; or 1 if there is no living reward, to make the goal worth reaching.
         cliff_reward: -100 unless given.
         absorbing: with "forever", an exit pays every round and never ends.
         fences: thin walls, as pairs of neighbouring cells.

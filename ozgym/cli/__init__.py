@@ -10,6 +10,7 @@ from ozgym.cli import chains, comparing, fitting, planning, training
 app = typer.Typer(
     help="Solve, learn, score and draw finite decision problems.",
     add_completion=False,
+    context_settings={"max_content_width": 120, "help_option_names": ["--help", "-h"]},
     no_args_is_help=True,
     pretty_exceptions_enable=False,
     rich_markup_mode=None,

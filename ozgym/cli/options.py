@@ -9,7 +9,7 @@ Problem = Annotated[
     str,
     typer.Argument(
         metavar="PROBLEM",
-        help="An id from `ozgym list`, a table (CSV or xlsx), a text map, a saved model, or file.py:function.",
+        help="An id from `ozgym list`, a CSV or xlsx table, a text map, a saved model or file.py:function.",
     ),
 ]
 Discount = Annotated[float | None, typer.Option(help="From 0 to 1. Default: the problem's own.")]

@@ -38,9 +38,11 @@ def print_table(
     for row in shown:
         table.add_row(*(Text(cell(value)) for value in row))
     console = Console(highlight=False, width=None if sys.stdout.isatty() else 160)
-    if title:
-        console.print(Text(cell(title), style="bold"), soft_wrap=True)
-    console.print(table)
+    with console.capture() as capture:
+        if title:
+            console.print(Text(cell(title), style="bold"), soft_wrap=True)
+        console.print(table)
+    print(*map(str.rstrip, capture.get().splitlines()), sep="\n")
     if total > len(shown):
         print(f"... and {total - len(shown):,} more rows; --json prints them all")
     print()
@@ -70,7 +72,7 @@ def remark(text: str) -> None:
 
 @contextmanager
 def progress(description: str, total: float | None = None) -> Iterator[Callable[..., None]]:
-    """Yields ``advance(amount=1, status="")``. The bar appears once the work proves long, and only on a terminal."""
+    """Yields ``advance(amount=1, status="")``. On a terminal, a bar appears once the work proves long."""
     if not sys.stderr.isatty():
         yield lambda *_, **__: None
         return

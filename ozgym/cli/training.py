@@ -76,8 +76,8 @@ def train(
         str,
         typer.Option(
             metavar="NAME",
-            help="q-learning, sarsa, expected-sarsa, double-q or dyna-q; with the sb3 extra, also ppo, a2c, dqn "
-            "or maskable-ppo.",
+            help="q-learning, sarsa, expected-sarsa, double-q or dyna-q; with the sb3 extra, also ppo, a2c, "
+            "dqn or maskable-ppo.",
         ),
     ] = "q-learning",
     steps: Annotated[
