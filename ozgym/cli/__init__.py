@@ -2,10 +2,25 @@
 
 import sys
 import warnings
+from collections.abc import Callable
 
 import typer
 
-from ozgym.cli import chains, comparing, fitting, planning, training
+from ozgym.cli import chains, comparing, fitting, planning, training, viewing
+
+COMMANDS: dict[str, Callable[..., None]] = {
+    "demo": training.demo,
+    "list": planning.list_problems,
+    "solve": planning.solve,
+    "train": training.train,
+    "evaluate": training.evaluate,
+    "view": viewing.view,
+    "compare": comparing.compare,
+    "chain": chains.chain,
+    "pagerank": chains.pagerank,
+    "babble": chains.babble,
+    "fit": fitting.fit,
+}
 
 app = typer.Typer(
     help="Solve, learn, score and draw finite decision problems.",
@@ -15,16 +30,9 @@ app = typer.Typer(
     pretty_exceptions_enable=False,
     rich_markup_mode=None,
 )
-app.command()(training.demo)
-app.command("list")(planning.list_problems)
-app.command()(planning.solve)
-app.command()(training.train)
-app.command()(training.evaluate)
-app.command()(comparing.compare)
-app.command()(chains.chain)
-app.command()(chains.pagerank)
-app.command()(chains.babble)
-app.command()(fitting.fit)
+for name, command in COMMANDS.items():
+    # A summary that is given is wrapped; one left to typer would be cut short.
+    app.command(name, short_help=(command.__doc__ or "").partition("\n")[0])(command)
 
 
 def main(arguments: list[str] | None = None) -> None:

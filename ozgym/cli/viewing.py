@@ -41,12 +41,11 @@ def view(
     seed: Seed = 0,
 ) -> None:
     """Watch planners and learners beside the exact optimum; play, and change the problem."""
-    from ozgym.cli.chains import open_chain
-    from ozgym.sources import open_agent, open_problem, title_of
+    from ozgym.sources import open_agent, open_chain, open_problem, title_of
     from ozgym.viewer import app
 
     given = parse_settings(settings)
-    problem = open_chain(source, given)[1] if chain else open_problem(source, **given)
+    problem = open_chain(source, **given) if chain else open_problem(source, **given)
     app.view(
         problem,
         None if agent is None else open_agent(agent, problem),
