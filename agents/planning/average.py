@@ -82,8 +82,8 @@ def _gain_bound(moves: Moves, found: GainAndBias, tol: float) -> float:
 def _excess(moves: Moves, gain: np.ndarray, bias: np.ndarray, tol: float) -> float:
     """A bound on how far any policy's gain is above ``gain``, in any state.
 
-    For any ``bias``, no policy averages more than the greatest ``r + P bias - bias`` among the choices that it
-    takes for ever.
+    For any ``bias``, no policy averages more than the greatest ``r + P bias - bias`` among the choices that
+    it takes for ever.
     """
     advantages = advantages_of(moves, bias)
     ceilings = advantages.estimates + advantages.errors

@@ -50,7 +50,7 @@ def improve(
 def drifted(
     drift: float, old: np.ndarray, new: np.ndarray, discount: float, can_end: bool, rounding: float
 ) -> tuple[float, float]:
-    """The drift of `improve` once the values go from ``old`` to ``new``, and the size of the largest value."""
+    """The drift of `improve` once the values go from ``old`` to ``new``, and the largest value's size."""
     rise, scale = 0.0 if can_end else -np.inf, 0.0
     for state in range(new.size):
         rise = max(rise, new[state] - old[state])
@@ -89,7 +89,7 @@ def induct(
 
 @kernel
 def iterate_to_rounding(moves: Moves, values: np.ndarray, spare: np.ndarray, max_sweeps: int) -> int:
-    """Value iteration until only rounding is left. Returns the number of sweeps, or 0 if that is too far off."""
+    """Value iteration until only rounding is left. Returns the sweeps made, or 0 if it needs more."""
     can_end = False
     for end in moves.ends:
         can_end |= end > 0

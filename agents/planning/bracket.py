@@ -21,25 +21,19 @@ NEARNESS = 1e-13, 1e-11, 1e-9
 
 
 def tightened(optimiser: Optimiser, certificate: Certificate, tol: float) -> Certificate:
-    """``certificate`` with a lower bound and a policy that does not dawdle, if it misses ``tol`` for that reason."""
+    """``certificate`` with a better bound and policy, if dawdling is why it misses ``tol``."""
     values = certificate.values
     if certificate.bound <= tol or optimiser.moves.discount < 1 or not np.isfinite(values).all():
         return certificate
-    scale, policy, below, above = (
-        np.abs(values).max(),
-        certificate.policy,
-        certificate.bound,
-        certificate.bound,
-    )
+    scale, policy = np.abs(values).max(), certificate.policy
+    below = above = certificate.bound
     for nearness in NEARNESS:
-        if below > tol / 2 and (hurried := _in_a_hurry(optimiser, nearness * scale)):
-            if (gap := (values - hurried[0]).max()) < below:
-                below, policy = gap, hurried[1]
+        hurried = _in_a_hurry(optimiser, nearness * scale) if below > tol / 2 else None
+        if hurried and (gap := (values - hurried[0]).max()) < below:
+            below, policy = gap, hurried[1]
         if above > tol / 2:
-            above = min(
-                above,
-                (_with_free_passage(optimiser.moves, values, 10 * nearness * scale, tol) - values).max(),
-            )
+            ceilings = _with_free_passage(optimiser.moves, values, 10 * nearness * scale, tol)
+            above = min(above, (ceilings - values).max())
     bound = float(max(below, above, 0) * ROUNDED_UP + 2 * EPSILON * scale)
     return certificate._replace(policy=policy, bound=bound) if bound < certificate.bound else certificate
 
@@ -54,7 +48,7 @@ def _in_a_hurry(optimiser: Optimiser, cost: float) -> tuple[np.ndarray, np.ndarr
 
 
 def _with_free_passage(moves: Moves, values: np.ndarray, gap: float, tol: float) -> np.ndarray:
-    """Values above the optimum: those of moving for nothing between neighbours whose values are within ``gap``."""
+    """Values above the optimum: those of moving for nothing between neighbours within ``gap`` in value."""
     nearly_free = (-gap <= moves.rewards) & (moves.rewards <= 0) & (moves.spreads == 0)
     moves = moves._replace(rewards=frozen(np.where(nearly_free, 0.0, moves.rewards)))
     sources = moves.per_entry(moves.owners)

@@ -53,7 +53,7 @@ def gain_iterates(moves: Moves, policy: np.ndarray) -> Iterator[GainAndBias]:
 
 
 def _best_of(moves: Moves, rivals: np.ndarray, rewards: np.ndarray | float, values: np.ndarray) -> np.ndarray:
-    """Marks those of the ``rivals`` that tie, up to rounding, for their state's greatest ``rewards + P values``."""
+    """Marks the ``rivals`` that tie, up to rounding, for their state's greatest ``rewards + P values``."""
     owners, rewards = moves.owners, np.where(rivals, rewards, 0.0)
     steps = moves.chances * (values[moves.targets] - moves.per_entry(values[owners]))
     scores = rewards + reduce_rows(steps, moves.offsets) - moves.ends * values[owners]

@@ -77,7 +77,7 @@ def end_components(moves: Moves, allowed: np.ndarray) -> tuple[np.ndarray, np.nd
 
 
 def sure_to_finish(moves: Moves, goals: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    """The states from which some policy is sure to end or reach ``goals``, and the choices that keep it so."""
+    """The states from which some policy surely ends or reaches ``goals``, and the choices that keep it so."""
     allowed, pruner = moves.legal, None
     while True:  # each turn drops a choice
         sure = (

@@ -147,9 +147,9 @@ class Moves(NamedTuple):
     def merged(
         self, kept: np.ndarray, groups: np.ndarray, stopping: np.ndarray = NO_STATES
     ) -> tuple[Moves, np.ndarray]:
-        """Make one state of each group, with its members' ``kept`` choices; ``stopping`` groups gain a `STOP`.
+        """Make one state of each group, with its members' ``kept`` choices.
 
-        Also returns where each new choice came from.
+        The ``stopping`` groups gain a `STOP`. Also returns where each new choice came from.
         """
         owners = np.concatenate([groups[self.owners[kept]], stopping])
         origins = np.concatenate([np.flatnonzero(kept), np.full(stopping.size, STOP)])

@@ -79,7 +79,7 @@ class Solution(Plan):
     ) -> tuple[np.ndarray, Any]:
         """The action for one observation or a batch, as in stable-baselines3.
 
-        With a horizon, ``state`` counts the steps taken: pass back the one returned, as for a recurrent policy.
+        With a horizon, ``state`` counts the steps taken: pass it back, as for a recurrent policy.
         """
         if self.policies is None:
             return super().predict(observation)

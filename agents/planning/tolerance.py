@@ -17,7 +17,7 @@ class Tolerance:
         self.tol = float(tol) if self.given else DEFAULT_TOL
 
     def judge(self, bound: float, at_floor: bool, cap: str = "") -> bool:
-        """Whether a final ``bound`` counts as converged. If not, a warning says why; ``cap`` names a limit hit."""
+        """Whether a final ``bound`` has converged. If not, a warning says why; ``cap`` names a limit hit."""
         if bound <= self.tol or (at_floor and not self.given):
             return True
         if at_floor:

@@ -19,7 +19,7 @@ REWARDS = {
 
 
 class Model(NamedTuple):
-    """``table[s][a]`` lists ``(chance, next state, reward, terminated)`` in fractions, for the legal actions."""
+    """``table[s][a]`` lists ``(chance, next state, reward, terminated)`` in fractions, if legal."""
 
     table: list[dict[int, list[tuple]]]
     discount: Fraction
