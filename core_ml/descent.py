@@ -138,7 +138,7 @@ def gradient_descent(
 
 
 class _LineSearch:
-    """Chooses step sizes: one over the curvature met on the last step (Barzilai and Borwein), halved as needed.
+    """Step sizes: one over the curvature met on the last step (Barzilai and Borwein), halved as needed.
 
     A step need only beat the worst of the last few values. The rare long steps that this lets through are
     what makes progress along a narrow valley.

@@ -89,7 +89,7 @@ def estimate_gaussian(
 
 
 def kl_divergence(p: ArrayLike, q: ArrayLike) -> float:
-    """``Σ p log(p / q)`` in nats, for two lists of probabilities. It is infinite if ``q`` rules out what ``p`` allows."""
+    """``Σ p log(p / q)`` in nats, for two lists of probabilities; infinite if only ``q`` has a 0."""
     p, q = _distribution("p", p), _distribution("q", q)
     if p.shape != q.shape:
         raise ValueError(f"p and q must cover the same outcomes, but have shapes {p.shape} and {q.shape}")

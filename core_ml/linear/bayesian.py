@@ -15,7 +15,7 @@ from core_ml.validation import Floats, check_number, fit_features, predict_featu
 
 
 class BayesianLinearRegression(PlaneRegressor):
-    """``y = x·w + b + noise``, with noise of variance ``σ²``, a prior ``w ~ N(0, σ²/alpha)`` and a flat one on ``b``.
+    """``y = x·w + b + N(0, σ²)``, with a prior ``w ~ N(0, σ²/alpha)`` and a flat one on ``b``.
 
     The posterior of ``w`` is ``N((XᵀX + αI)⁻¹ Xᵀy, σ² (XᵀX + αI)⁻¹)``. Its peak, the MAP estimate, is
     ``Ridge(alpha)``: weight decay is a prior whose variance is proportional to ``1 / alpha``.
@@ -77,7 +77,7 @@ class BayesianLinearRegression(PlaneRegressor):
         return mean, heavy_tails * self._predictive_scale(X)
 
     def predict_interval(self, X: ArrayLike, level: float = 0.95) -> tuple[Floats, Floats]:
-        """The lower and upper ends of the interval that holds a new observation with probability ``level``."""
+        """The two ends of the interval that holds a new observation with probability ``level``."""
         mean = self._scores(X)
         quantile = stdtrit(self.degrees_of_freedom_, (1 + check_number("level", level, most=1)) / 2)
         reach = quantile * self._predictive_scale(X)

@@ -39,7 +39,7 @@ class Curvature:
     def renew(self, far: bool, close: bool) -> int | None:
         """Form a new Hessian if that is due. If it is a whole one, returns the stride of the rows it used.
 
-        While ``far`` from the minimum a Hessian goes stale quickly. When ``close``, a whole one can confirm it.
+        While ``far`` from the minimum a Hessian soon goes stale. When ``close``, a whole one confirms it.
         """
         whole, one_score = self._cost(self.size), self._cost(self.width)
         slow = self.age >= STEPS_PER_HESSIAN + 2 * whole

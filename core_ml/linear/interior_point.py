@@ -43,9 +43,9 @@ def fit_kinked(
     max_iter: int,
     tol: float,
 ) -> tuple[Plane, Floats, int]:
-    """Minimise ``mean max(low · r, high · r) + ridge · Σ w² / 2 + lasso · Σ |w|``; every row must have weight.
+    """Minimise ``mean max(low · r, high · r) + ridge · Σ w² / 2 + lasso · Σ |w|``.
 
-    Returns the plane, the forces (between ``low`` and ``high``) and the iterations.
+    Every row must have weight. Returns the plane, the forces (from ``low`` to ``high``) and the iterations.
     """
     coordinates = Coordinates(table, np.full(table.n_columns, ridge)) if lasso else untangle(table, ridge)
     columns, n_rows = coordinates.table, table.n_rows

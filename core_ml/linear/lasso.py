@@ -112,11 +112,9 @@ def descend(
         support = np.flatnonzero(weights)
         # Sweep for about as long as a direct solve would take, since that is often enough.
         sweeps = FEWEST_SWEEPS + len(support) // 4
-        if not _sweep(columns, norms, penalties, weights, residual, support, sweeps, small):
-            if len(support := np.flatnonzero(weights)):
-                weights[support] = _solve_support(
-                    columns[support], residual, penalties[support], weights[support]
-                )
+        settled = _sweep(columns, norms, penalties, weights, residual, support, sweeps, small)
+        if not settled and len(used := np.flatnonzero(weights)):
+            weights[used] = _solve_support(columns[used], residual, penalties[used], weights[used])
     return max_rounds, False
 
 

@@ -183,7 +183,7 @@ def _add_rows(rows: Floats, factors: Floats, total: Floats) -> None:
 def _softmax_loss(
     scores: Floats, first: int, codes: Indices, shares: Floats, probabilities: Floats, curvatures: Floats
 ) -> float:
-    """The loss of the rows from ``first`` on. Replaces ``scores``, a row per class, by shares of ``p - y``."""
+    """The loss of the rows from ``first`` on. ``scores``, a row per class, become shares of ``p - y``."""
     n_classes, n_rows = scores.shape
     rows = slice(first, first + n_rows)
     code, share, curvature = codes[rows], shares[rows], curvatures[rows]

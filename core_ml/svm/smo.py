@@ -5,7 +5,7 @@ The dual maximises ``y·u - uᵀKu / 2`` with ``Σ u = 0`` and each ``u`` betwee
 gradient is the residual ``y - Ku``. So moving weight from a row with a low residual to a row with a high one
 gains, and the optimum is reached when the bounds allow no such move.
 
-The choice of pairs is that of Fan, Chen and Lin, "Working set selection using second order information" (2005).
+Pairs are chosen as in Fan, Chen and Lin, "Working set selection using second order information" (2005).
 """
 
 from collections.abc import Callable
@@ -44,7 +44,7 @@ def solve_dual(
     max_steps: int,
     tol: float,
 ) -> Dual:
-    """Solve for a few hundred rows at a time, so that the kernel's ``whole_matrix`` is needed only if small."""
+    """Solve for a few hundred rows at a time, so that the ``whole_matrix`` is needed only if small."""
     low, high = np.minimum(y * costs, 0.0), np.maximum(y * costs, 0.0)
     weights, residuals = np.zeros(len(y)), y.copy()
     steps, rounding, whole = 0, 0.0, None
@@ -138,7 +138,7 @@ def _move_pairs(
 def _position_of_largest(values: Floats) -> int:
     """``argmax``, but for differences in the last four digits. Whole numbers let the search vectorise.
 
-    The bits of a float, flipped if it is negative, sort as it does. The lowest ones make way for its position.
+    The bits of a float, flipped if it is negative, sort as it does. The lowest make way for its position.
     """
     bits = values.view(np.int64)
     best = np.iinfo(np.int64).min

@@ -20,9 +20,7 @@ lasso = np.array([Lasso(alpha).fit(X, y).coef_ for alpha in alphas])
 ridge = np.array([Ridge(len(X) * alpha).fit(X, y).coef_ for alpha in alphas])
 lasting = [diabetes.feature_names[j] for j in np.argsort(-np.count_nonzero(lasso, axis=0))]
 print(f"The lasso holds on longest to {', '.join(lasting[:4])}.")
-print(
-    f"At the largest penalty it has {np.sum(lasso[-1] == 0)} weights of 0; ridge has {np.sum(ridge[-1] == 0)}."
-)
+print(f"At the largest penalty it has {np.sum(lasso[-1] == 0)} zeros; ridge has {np.sum(ridge[-1] == 0)}.")
 left.semilogx(alphas, lasso, label=diabetes.feature_names)
 left.set(title="Lasso (L1) on diabetes", xlabel="penalty", ylabel="weight")
 left.legend(ncols=4, loc="lower right", fontsize="small")

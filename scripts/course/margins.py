@@ -17,12 +17,8 @@ figure, (left, middle, right) = plt.subplots(1, 3, figsize=(14, 4.8), layout="co
 
 margins = np.linspace(-2, 3, 501)
 for name in ("squared", "hinge", "logistic", "absolute", "zero_one"):
-    left.plot(
-        margins,
-        getattr(losses, name)(1, margins),
-        "--" if name == "absolute" else "-",
-        label=name.replace("_", "-"),
-    )
+    charges = getattr(losses, name)(1, margins)
+    left.plot(margins, charges, "--" if name == "absolute" else "-", label=name.replace("_", "-"))
 left.set(title="What each loss charges", xlabel="margin", ylabel="loss", ylim=(-0.1, 3))
 left.legend()
 
@@ -50,12 +46,10 @@ y = np.hypot(X[:, 0] - 0.4, X[:, 1] + 0.2) + rng.normal(0, 0.1, 300) < 1.2
 lifted = make_pipeline(FunctionTransformer(with_squared_radius), LinearClassifier(alpha=1e-4)).fit(X, y)
 (w1, w2, w3), b = lifted[-1].coef_[0], lifted[-1].intercept_[0]
 centre = -np.array([w1, w2]) / (2 * w3)
-print(
-    f"\nA line gets {LinearClassifier().fit(X, y).score(X, y):.0%} of a disc; with x₁² + x₂², {lifted.score(X, y):.0%}."
-)
-print(
-    f"It finds centre {centre.round(2)} and radius {np.sqrt(centre @ centre - b / w3):.2f}; the truth is [0.4 -0.2] and 1.2."
-)
+radius = np.sqrt(centre @ centre - b / w3)
+line = LinearClassifier().fit(X, y)
+print(f"\nA line gets {line.score(X, y):.0%} of a disc; with x₁² + x₂², {lifted.score(X, y):.0%}.")
+print(f"It finds centre {centre.round(2)} and radius {radius:.2f}; the truth is [0.4 -0.2] and 1.2.")
 
 right.scatter(*X.T, c=y, cmap="coolwarm", s=12)
 grid = np.stack(np.meshgrid(*[np.linspace(-2, 2, 80)] * 2), axis=-1)

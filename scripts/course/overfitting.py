@@ -1,8 +1,10 @@
 """Under- and overfitting: training error always falls with capacity, but error on new data turns back up.
 
 Cross-validation finds the turn without new data. Bias and variance explain it. The noise, which no model can
-predict, is the Bayes error; a consistent estimator nears it as the data grow, and a too simple one never does.
+predict, is the Bayes error; a consistent estimator nears it as the data grow, and too simple a one cannot.
 """
+
+from functools import partial
 
 import matplotlib.pyplot as plt
 import numpy as np
@@ -29,14 +31,8 @@ def draw(rng: np.random.Generator, size: int, degree: int) -> tuple[np.ndarray, 
 
 def decompose(size: int, degree: int, rounds: int) -> tuple[float, float]:
     """Squared bias and variance, against the noiseless truth."""
-    parts = bias_variance_decomposition(
-        LinearRegression(),
-        lambda rng: draw(rng, size, degree),
-        powers(grid, degree),
-        truth,
-        rounds=rounds,
-        seed=0,
-    )
+    sampler, test_X = partial(draw, size=size, degree=degree), powers(grid, degree)
+    parts = bias_variance_decomposition(LinearRegression(), sampler, test_X, truth, rounds=rounds, seed=0)
     return parts.bias, parts.variance
 
 
@@ -46,9 +42,8 @@ X, y = draw(rng, 20, 14)
 fits.scatter(X[:, 0], y, color="grey")
 fits.plot(grid, truth, "k--", linewidth=1, label="truth")
 for degree in (1, 5, 14):
-    fits.plot(
-        grid, LinearRegression().fit(X[:, :degree], y).predict(powers(grid, degree)), label=f"degree {degree}"
-    )
+    curve = LinearRegression().fit(X[:, :degree], y).predict(powers(grid, degree))
+    fits.plot(grid, curve, label=f"degree {degree}")
 fits.set(title="Too stiff, about right, too supple", ylim=(-2.2, 2.2), xlabel="x")
 
 folds = [(np.flatnonzero(np.arange(20) % 5 != k), np.arange(k, 20, 5)) for k in range(5)]
@@ -74,9 +69,7 @@ sizes = [15, 30, 100, 300, 1000, 3000]
 print(f"\nThe Bayes error is {NOISE**2:.3f}.")
 for degree in (3, 9):
     errors = [sum(decompose(size, degree, rounds=15)) + NOISE**2 for size in sizes]
-    print(
-        f"Degree {degree} errs by {errors[0]:.3f} on {sizes[0]} points, and {errors[-1]:.3f} on {sizes[-1]:,}."
-    )
+    print(f"Degree {degree} errs by {errors[0]:.3f} on {sizes[0]} points, {errors[-1]:.3f} on {sizes[-1]:,}.")
     growth.semilogx(sizes, errors, "o-", label=f"degree {degree}")
 growth.set(title="More data cures variance, not bias", xlabel="training points", ylabel="expected error")
 

@@ -30,9 +30,8 @@ forecasts = {}
 for name, degree in [("line", 1), ("parabola", 2)]:
     model = make_pipeline(PolynomialFeatures(degree, include_bias=False), LinearRegression())
     forecasts[name] = model.fit(years, counts).predict(ahead)
-forecasts["line through the logarithms"] = np.exp(
-    LinearRegression().fit(years, np.log(counts)).predict(ahead)
-)
+logarithms = LinearRegression().fit(years, np.log(counts)).predict(ahead)
+forecasts["line through the logarithms"] = np.exp(logarithms)
 print(f"\nA simulated count that decays to {150 * np.exp(-100 / 30):.0f} by 2060 is forecast as:")
 middle.scatter(years, counts, s=8, color="grey")
 for name, forecast in forecasts.items():
@@ -46,9 +45,8 @@ y = np.sin(3 * x[:, 0]) + rng.normal(0, 0.15, len(x))
 powers = np.arange(1, 6)
 posterior = BayesianLinearRegression(alpha=0.001).fit(x**powers, y)
 low, high = posterior.predict_interval(grid**powers, level=0.95)
-print(
-    f"\nThe 95% interval is {(high - low)[100]:.1f} wide amid the data, and {(high - low)[-1]:.1f} at x = 1.4."
-)
+widths = high - low
+print(f"\nThe 95% interval is {widths[100]:.1f} wide amid the data, and {widths[-1]:.1f} at x = 1.4.")
 right.fill_between(grid[:, 0], low, high, alpha=0.2, label="95% predictive interval")
 right.plot(grid, posterior.predict(grid**powers), label="posterior mean")
 right.plot(grid, np.sin(3 * grid), "k--", linewidth=1, label="truth")

@@ -25,6 +25,7 @@ def gradient(w: np.ndarray, X: np.ndarray, y: np.ndarray) -> np.ndarray:
     return X.T @ (X @ w - y) / len(y)
 
 
+shared: dict = {"data": (X, y), "max_iterations": 30, "tol": 0, "keep_path": True, "seed": 0}
 settings: dict[str, dict] = {
     "Too small": {"step": 0.02 * edge},
     "About right": {"step": 0.7 * edge},
@@ -39,17 +40,7 @@ surface = np.vectorize(lambda b, w: loss(np.array([b, w]), X, y))(intercepts, sl
 figure, axes = plt.subplots(2, 3, figsize=(12, 7.5), sharex=True, sharey=True, layout="constrained")
 for ax, (name, options) in zip(axes.flat, settings.items(), strict=True):
     try:
-        path = gradient_descent(
-            loss,
-            [-2, 0.5],
-            gradient,
-            data=(X, y),
-            max_iterations=30,
-            tol=0,
-            keep_path=True,
-            seed=0,
-            **options,
-        ).path
+        path = gradient_descent(loss, [-2, 0.5], gradient, **shared, **options).path
         print(f"{name}: {np.linalg.norm(path[-1] - best):.3f} from the minimum after 30 passes")
     except DivergenceError as error:
         path = error.path

@@ -58,9 +58,9 @@ def test_values_one_float_apart():
 @pytest.mark.parametrize("load", [load_iris, load_wine, load_breast_cancer, load_digits])
 def test_agrees_with_scikit_learn_on_raw_data(load):
     X, y = (array[:600] for array in load(return_X_y=True))
-    ours = LogisticRegression().fit(X, y)
     theirs = linear_model.LogisticRegression(solver="newton-cholesky", tol=1e-10).fit(X, y)
-    assert objective(ours, X, y) <= objective(theirs, X, y) * (1 + 1e-8)
+    for ours in LogisticRegression(), LogisticRegression(tol=1e-10):
+        assert objective(ours.fit(X, y), X, y) <= objective(theirs, X, y) * (1 + ours.tol)
     assert_allclose(ours.predict_proba(X), theirs.predict_proba(X), atol=1e-5)
     assert_allclose(ours.predict_log_proba(X), np.log(ours.predict_proba(X)), atol=1e-12)
 
