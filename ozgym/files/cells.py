@@ -14,7 +14,10 @@ FLAGS = {
 NUMBER = re.compile(r"[-+]?(\d+[.,]?\d*|[.,]\d+)([eE][-+]?\d+)?")
 ZERO_PADDED = re.compile(r"0\d+")
 # A thousand and more, or one and a bit? That depends on the country.
-GROUPED = {mark: re.compile(rf"[-+]?[1-9]\d{{0,2}}([{mark}]\d{{3}})+") for mark in ".,"}
+AMBIGUOUS = {mark: re.compile(rf"[-+]?[1-9]\d{{0,2}}[{mark}]\d{{3}}") for mark in ".,"}
+GROUPED = re.compile(r"[-+]?[1-9]\d{0,2}(?P<mark>[ '’.,])\d{3}((?P=mark)\d{3})*((?!(?P=mark))[.,]\d*)?")
+CURRENCIES = "$€£¥₹"
+CURRENCY = re.compile(rf"(?<![\d.,])[{CURRENCIES}] ?| ?[{CURRENCIES}]$")
 OTHER_MARK = {".": ",", ",": "."}
 
 
@@ -30,33 +33,58 @@ def key_of(name: str) -> str:
     return "".join(filter(str.isalnum, unicodedata.normalize("NFKC", name).casefold())) or name
 
 
+def likeness_of(label: str) -> str:
+    """What two spellings of one label share: ``On  time.`` and ``on time`` are alike."""
+    return " ".join(unicodedata.normalize("NFKC", label).casefold().split()).removesuffix(".")
+
+
 def decimal_mark(cells: Iterable[str], separator: str) -> str:
     """The mark that the numbers among ``cells`` show. If none does, semicolons go with commas."""
-    numbers = list(filter(NUMBER.fullmatch, cells))
+    numbers = [number for cell in set(cells) for number in _fraction(cell) or ()]
     for mark in ".,":
-        if any(mark in number and not GROUPED[mark].fullmatch(number) for number in numbers):
+        if any(mark in number and not AMBIGUOUS[mark].fullmatch(number) for number in numbers):
             return mark
     return "," if separator == ";" else "."
 
 
+def looks_numeric(text: str) -> bool:
+    """Whether ``text`` is written as a number, even an ambiguous one."""
+    return _fraction(text) is not None
+
+
 def number_in(cell: Any, decimal: str) -> float:
-    """The value of ``0.25``, ``0,25``, ``1/4`` or ``25%``. NaN for anything else, or if ambiguous."""
+    """The value of ``0.25``, ``0,25``, ``1/4``, ``25%`` or ``$1,200.50``. NaN if it has none, or two."""
     if isinstance(cell, float):
         return cell
-    text = unicodedata.normalize("NFKC", str(cell)).replace("−", "-").replace("⁄", "/").strip()
-    over, slash, under = (text[:-1], "/", "100") if text.endswith("%") else text.partition("/")
-    parts = over.strip(), under.strip() if slash else "1"
-    if not all(NUMBER.fullmatch(part) and not GROUPED[OTHER_MARK[decimal]].fullmatch(part) for part in parts):
+    parts = _fraction(str(cell))
+    if parts is None or any(map(AMBIGUOUS[OTHER_MARK[decimal]].fullmatch, parts)):
         return math.nan
-    numerator, denominator = (float(part.replace(",", ".")) for part in parts)
+    numerator, denominator = float(parts[0].replace(",", ".")), float(parts[1].replace(",", "."))
     return numerator / denominator if denominator else math.nan
 
 
 def why_no_number(cell: Any, decimal: str) -> str:
     """What to change in a cell that `number_in` could not read."""
     text, mark = text_of(cell), OTHER_MARK[decimal]
-    if GROUPED[mark].fullmatch(text):
+    if any(map(AMBIGUOUS[mark].fullmatch, _fraction(text) or ())):
         return f"{text!r} is ambiguous; write {text.replace(mark, '')} or {text.replace(mark, decimal)}"
     if isinstance(cell, datetime.date):
         return f"{text} is a date, which a spreadsheet makes of a fraction; type it as =1/4 or 0.25"
     return f"{text!r} is not a finite number; write it like -1500, 0.25, 1/4 or 25%"
+
+
+def _fraction(text: str) -> tuple[str, str] | None:
+    """The numerator and denominator that ``text`` spells, each a bare `NUMBER`."""
+    if NUMBER.fullmatch(text):
+        return text, "1"
+    text = unicodedata.normalize("NFKC", text).replace("−", "-").replace("⁄", "/").strip()
+    over, slash, under = (text[:-1], "/", "100") if text.endswith("%") else text.partition("/")
+    parts = _bare(over), _bare(under) if slash else "1"
+    return parts if all(map(NUMBER.fullmatch, parts)) else None
+
+
+def _bare(text: str) -> str:
+    """``text`` less its currency, and less the marks between thousands where they can be nothing else."""
+    text = CURRENCY.sub("", text.strip(), count=1)
+    grouped = None if NUMBER.fullmatch(text) else GROUPED.fullmatch(text)
+    return text.replace(grouped["mark"], "") if grouped else text

@@ -3,6 +3,7 @@
 import importlib.util
 import inspect
 import sys
+import traceback
 from pathlib import Path
 from typing import Any
 
@@ -13,7 +14,17 @@ def run_function(path: Path, name: str, discount: float | None, settings: dict[s
     The function gets ``settings``, and ``discount`` too if it has that parameter. The file can import its
     neighbours, as it could if it were run.
     """
-    spec = importlib.util.spec_from_file_location(f"ozgym_problem_{path.stem}", path)
+    try:
+        return _run(path, name, discount, settings)
+    except ValueError as error:  # a command prints these without their traceback
+        frames = traceback.extract_tb(error.__traceback__)
+        if lines := [frame.lineno for frame in frames if Path(frame.filename) == path.absolute()]:
+            raise ValueError(f"{path}, line {lines[-1]}: {error}") from error
+        raise
+
+
+def _run(path: Path, name: str, discount: float | None, settings: dict[str, Any]) -> Any:
+    spec = importlib.util.spec_from_file_location(f"ozgym_problem_{path.stem}", path.absolute())
     assert spec is not None and spec.loader is not None  # holds for every name that ends in .py
     module = sys.modules[spec.name] = importlib.util.module_from_spec(spec)
     if (folder := str(path.resolve().parent)) not in sys.path:

@@ -15,22 +15,25 @@ FORMULA_STARTS = "=", "+", "-", "@"
 
 
 def export_csv(result: Any, path: str | Path) -> None:
-    """Write the action and value in each state of a `Solution`, a `Score` or a learner, by label.
+    """Write the action and value in each state of a solution, a `Score` or a learner, by label.
 
     A score adds each state's regret. If its policy is random, the action is the likeliest, with its chance.
-    With a horizon, the action and value are the first step's. A terminal state has no action.
+    With a horizon, the action and value are the first step's; for the long-run average, the gain and bias
+    replace the value. A terminal state has no action.
     """
-    from agents import Score, Solution
-    from agents.learning.learner import Learner
+    from agents import AverageSolution, Learner, Score, Solution
 
     if isinstance(result, Score):
         policy, chances = result.probabilities.argmax(axis=1), result.probabilities.max(axis=1)
         columns = {"probability": chances} if (chances < 1).any() else {}
-        columns |= {"value": result.values, "regret": result.state_regret}
+        columns |= {"gain": result.gain, "bias": result.bias} if result.average else {"value": result.values}
+        columns["regret"] = result.state_regret
+    elif isinstance(result, AverageSolution):
+        policy, columns = result.policy, {"gain": result.gain, "bias": result.bias}
     elif isinstance(result, Solution | Learner):
         policy, columns = result.policy, {"value": result.values}
     else:
-        raise TypeError(f"only a Solution, a Score or a learner can be exported, not {type(result).__name__}")
+        raise TypeError(f"only a solution, a Score or a learner can be exported, not {type(result).__name__}")
 
     mdp = getattr(result.env.unwrapped, "mdp", None) if isinstance(result, Learner) else result.mdp
     states, actions = range(len(policy)), policy.tolist()

@@ -35,6 +35,12 @@ def graph_from(table: Table) -> tuple[sparse.csr_array, Labels]:
 
 def _with_header(table: Table) -> Table:
     """A list that has no header starts with a link, which shows in that its pages come up again."""
+    for row, line in enumerate(table.preamble, 1):
+        if line and not line.startswith(("#", "%")):
+            raise ValueError(
+                f"{table.source}, row {row}: cannot tell whether {line!r} is a title or a link; "
+                "put the header source,target or source,target,weight above the links"
+            )
     if len(table.header) not in (2, 3) or set(table.header[:2]).isdisjoint(table.texts(0, 1)[1]):
         raise ValueError(
             f"{table.source}, row {len(table.preamble) + 1}: cannot tell what {', '.join(table.header)!r} "

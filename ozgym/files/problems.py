@@ -1,10 +1,12 @@
 """From the name of a file to the problem in it. Each kind loads its libraries only when it is met."""
 
+import difflib
 import re
 from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
+import gymnasium as gym
 from scipy import sparse
 
 from envs.archive import kind_of
@@ -18,7 +20,8 @@ from ozgym.files.code import run_function
 from ozgym.files.text import WORKBOOKS, read_text
 
 CODE = re.compile(r"(.+\.py)(?::(.*))?")
-SETTING_LINE = re.compile(r"#?\s*(discount|start)\s*[=:,;\t]+\s*(.+)", re.IGNORECASE)
+SETTINGS = "discount", "start"
+SETTING_LINE = re.compile(r"#?\s*(\w+)\s*([=:,;\t])[\s=:,;]*(.+)")
 # No row of a map has a comma, a semicolon or a word in it; its settings have an equals sign.
 TABLE_LINE = re.compile(r"^[^=\n]*([,;]|[a-z]{2}[\t |]+[a-z]{2})", re.MULTILINE | re.IGNORECASE)
 
@@ -42,6 +45,8 @@ def read_problem(
     path = Path(source)
     if code := CODE.fullmatch(str(source)):
         problem = run_function(Path(code[1]), code[2] or "", discount, settings)
+        if not isinstance(problem, MDP | MarkovChain | gym.Env):
+            raise ValueError(f"{source} gave {problem!r:.60}; return an MDP, a MarkovChain or an environment")
     elif _is_saved(path):
         _refuse_settings(path, settings)
         problem = _load_model(path)
@@ -120,7 +125,7 @@ def _read_table(path: Path, discount: float | None, start: Any) -> MDP | MarkovC
     from ozgym.files.reader import read_table
 
     table = read_table(path, transitions.NAMES, text=[0, *transitions.LABEL_NAMES])
-    written = {line[1].lower(): line[2] for line in map(SETTING_LINE.fullmatch, table.preamble) if line}
+    written = _settings_in(table.preamble, path)
     if discount is None and "discount" in written:
         discount = number_in(typed := written["discount"], table.decimal)
         if not 0 <= discount <= 1:
@@ -138,6 +143,19 @@ def _read_table(path: Path, discount: float | None, start: Any) -> MDP | MarkovC
             f"{path} gives no discount; pass one (--discount 0.9), or write discount = 0.9 above the header"
         )
     return mdp
+
+
+def _settings_in(preamble: list[str], path: Path) -> dict[str, str]:
+    """The settings above a header. Other lines are a title, but a near miss would change the problem."""
+    written = {}
+    for row, line in enumerate(preamble, 1):
+        if setting := SETTING_LINE.fullmatch(line):
+            name, sign, value = setting[1].lower(), setting[2], setting[3]
+            if name in SETTINGS:
+                written[name] = value
+            elif sign == "=" and (nearest := difflib.get_close_matches(name, SETTINGS)):
+                raise ValueError(f"{path}, row {row}: there is no setting {name!r}; write {nearest[0]!r}")
+    return written
 
 
 def _as_text(start: Any) -> Any:

@@ -132,7 +132,7 @@ def _read_workbook(path: str | Path, keys: set[str]) -> tuple[str, Rows, pd.Data
     try:
         with Path(path).open("rb") as file:
             book = CalamineWorkbook.from_filelike(file)
-        sheets = {name: book.get_sheet_by_name(name) for name in book.sheet_names}
+        sheets = {name: book.get_sheet_by_name(name, load_merged_cells=False) for name in book.sheet_names}
     except CalamineError as error:
         raise ValueError(f"{path} is damaged, locked or not a workbook ({error}); save it again") from None
     for name, sheet in sheets.items():

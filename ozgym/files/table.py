@@ -8,7 +8,7 @@ from dataclasses import dataclass
 import numpy as np
 import pandas as pd
 
-from ozgym.files.cells import FLAGS, key_of, number_in, text_of, why_no_number
+from ozgym.files.cells import CURRENCIES, FLAGS, key_of, likeness_of, number_in, text_of, why_no_number
 
 
 @dataclass(frozen=True)
@@ -86,11 +86,11 @@ class Table:
         return codes, labels
 
     def warn_of_lookalikes(self, labels: Sequence[str]) -> None:
-        """Labels stay as typed, but two that differ only in letter case are more often a slip."""
-        last_spelling = dict(zip(map(str.casefold, labels), labels, strict=True))
+        """Labels stay as typed, but two that differ only in letter case or spacing are often a slip."""
+        last_spelling = dict(zip(map(likeness_of, labels), labels, strict=True))
         if len(last_spelling) < len(labels):
-            label = next(label for label in labels if last_spelling[label.casefold()] != label)
-            twin = last_spelling[label.casefold()]
+            label = next(label for label in labels if last_spelling[likeness_of(label)] != label)
+            twin = last_spelling[likeness_of(label)]
             warnings.warn(f"{self.source}: {label!r} and {twin!r} count as two labels", stacklevel=2)
 
     def values(self, column: int) -> np.ndarray:
@@ -99,7 +99,12 @@ class Table:
         if cells.dtype != object:
             return cells.astype(float)
         codes, distinct = pd.factorize(cells)
-        return np.array([*(number_in(cell, self.decimal) for cell in distinct), np.nan])[codes]
+        values = np.array([*(number_in(cell, self.decimal) for cell in distinct), np.nan])
+        written = "".join(cell for cell in distinct[np.isfinite(values[:-1])] if isinstance(cell, str))
+        if len(signs := [sign for sign in CURRENCIES if sign in written]) > 1:
+            other = np.array([*(signs[1] in str(cell) for cell in distinct), False])
+            self.refuse(other[codes], column, f"{{}} is among amounts in {signs[0]}; use one currency")
+        return values[codes]
 
     def numbers(self, column: int, empty: float | None = None) -> np.ndarray:
         """`values`, where each must be finite. An empty cell is refused, unless it stands for ``empty``."""

@@ -51,6 +51,7 @@ def process_from(table: Table, **options: Any) -> MDP:
     table.column(*REWARD)
     (chosen,), actions = table.labels(table.column(*ACTION))
     states, dynamics = _dynamics(table, chosen, actions)
+    _check_start(table, states, options["start"])
     legal = np.diff(dynamics.offsets).reshape(len(states), -1) > 0
     return MDP(states, Labels(actions, "action"), dynamics, legal, terminal=~legal.any(axis=1), **options)
 
@@ -58,6 +59,7 @@ def process_from(table: Table, **options: Any) -> MDP:
 def chain_from(table: Table, **options: Any) -> MarkovChain:
     """The chain that ``table`` lists. A state with no rows, where the chain ends, absorbs."""
     states, (offsets, chances, targets, rewards, ends) = _dynamics(table, np.zeros(len(table), int), [""])
+    _check_start(table, states, options["start"])
     matrix = sparse.csr_array((chances, targets, offsets), shape=(len(states), len(states)))
     matrix += sparse.diags_array((np.diff(offsets) == 0).astype(float))
     pay = reduce_rows(chances * rewards, offsets)
@@ -89,6 +91,7 @@ def chain_from_matrix(table: Table, **options: Any) -> MarkovChain:
             f"{table.place(row)}: the probabilities from {states[row]!r} sum to {matrix[row].sum():.10g}, "
             f"not 1; {advice}"
         )
+    _check_start(table, Labels(states), options["start"])
     return MarkovChain(matrix, states=states, **options)
 
 
@@ -118,13 +121,20 @@ def _dynamics(table: Table, chosen: np.ndarray, actions: Sequence[str]) -> tuple
     if (wrong := (np.abs(sums - 1) > ROW_SUM_TOLERANCE)[pairs]).any():
         row = wrong.argmax()
         action = f", action {actions[chosen[row]]!r}" if actions[0] else ""
+        total = sums[pairs[row]]
+        hint = ", or name a column 'action'" if total > 1.5 and not action else ""
         raise ValueError(
             f"{table.place(row)}: the probabilities of state {states[sources[row]]!r}{action} sum to "
-            f"{sums[pairs[row]]:.10g}, not 1; {_advice(sums[pairs[row]])}"
+            f"{total:.10g}, not 1; {_advice(total)}{hint}"
         )
     order = np.argsort(pairs, kind="stable")
     offsets = offsets_of(np.bincount(pairs, minlength=n_pairs))
     return Labels(states), Dynamics(offsets, chances[order], targets[order], rewards[order], ends[order])
+
+
+def _check_start(table: Table, states: Labels, start: Any) -> None:
+    if isinstance(start, str) and start not in states:
+        raise ValueError(f"{table.source}: the start {start!r} is none of the states, which are {states}")
 
 
 def _chances(table: Table, column: int, empty: float | None = None) -> np.ndarray:

@@ -7,7 +7,7 @@ from pathlib import Path
 import numpy as np
 
 from envs.markov.limits import check_size
-from ozgym.files.cells import NUMBER, ZERO_PADDED, key_of, text_of
+from ozgym.files.cells import NUMBER, ZERO_PADDED, key_of, looks_numeric, text_of
 from ozgym.files.reader import HEAD_ROWS, read_table
 from ozgym.files.table import Table
 
@@ -61,7 +61,7 @@ def read_dataset(
     if set(aim) & set(chosen):
         raise ValueError(f"{target!r} is the target, so it cannot be a feature too")
 
-    as_text, notes = _find(table, text), []
+    as_text, notes = _find(table, text), _header_notes(table)
     columns = [_read_column(table, at, at in as_text) for at in aim]
     for at in chosen:
         column = _read_column(table, at, at in as_text)
@@ -123,6 +123,16 @@ def _check_ends(table: Table) -> None:
             raise ValueError(f"{table.place(-1, column)}: {cell!r} marks a summary, not data; delete the row")
 
 
+def _header_notes(table: Table) -> list[str]:
+    """Which row was taken for the header, wherever that might have cost a row of data."""
+    row, notes = len(table.preamble) + 1, []
+    if any(table.preamble):
+        notes.append(f"Row {row} is the header; the rows above it are not read.")
+    if any(map(looks_numeric, table.header)):
+        notes.append(f"Row {row} is read as column names, although some are numbers.")
+    return notes
+
+
 def _row(table: Table, index: int) -> list[str]:
     return list(map(text_of, table.cells.iloc[index]))
 
@@ -134,13 +144,13 @@ def _read_column(table: Table, at: int, as_text: bool) -> Column:
         as_text |= any(ZERO_PADDED.fullmatch(text_of(cell)) for cell in cells.iloc[:HEAD_ROWS])
         (codes,), texts = table.texts(at)
         gaps = np.array([text.casefold() in GAP_WORDS for text in texts])[codes]
-        numeric = np.array([bool(NUMBER.fullmatch(text.rstrip("%"))) for text in texts])[codes]
-        numeric |= np.isfinite(values := table.values(at))
+        numeric = np.array(list(map(looks_numeric, texts)))[codes]
         if as_text or numeric.sum() <= (~gaps).sum() / 2:
             filled = np.array(list(map(bool, texts)))[codes]
             return Column(name, np.where(filled, codes, np.nan), texts)
     else:
-        gaps = np.isnan(values := table.values(at))
+        gaps = cells.isna().to_numpy()
+    values = table.values(at)
     advice = f", empty the cell, or pass --text {name!r} if the column holds categories"
     table.refuse_as_numbers(~np.isfinite(values) & ~gaps, at, advice)
     return Column(name, values)

@@ -35,7 +35,8 @@ def save_plot(fit: Fit, path: str | Path) -> None:
         else:
             _draw_regression(axes, fit, fit.target, shown)
         measure, (_, held_out) = next(iter(fit.scores.items()))
-        axes.set_title(f"{type(fit.estimator).__name__}: cross-validated {measure} {held_out:.3f}")
+        verdict = "" if np.isnan(held_out) else f": cross-validated {measure} {held_out:.3f}"
+        axes.set_title(type(fit.estimator).__name__ + verdict)
         with atomic_write(path) as file:
             figure.savefig(file, format=Path(path).suffix[1:] or "png")
 
@@ -79,7 +80,10 @@ def _draw_classes(axes: Axes, fit: Fit, target: Column, shown: np.ndarray) -> No
     across, up = np.meshgrid(np.linspace(*axes.get_xlim(), 200), np.linspace(*axes.get_ylim(), 200))
     regions = fit.pipeline.predict(np.column_stack([across.ravel(), up.ravel()])).reshape(across.shape)
     shades = ListedColormap(COLOURS)
-    axes.pcolormesh(across, up, regions, cmap=shades, vmin=0, vmax=len(COLOURS), alpha=0.15, zorder=0)
+    extent = *axes.get_xlim(), *axes.get_ylim()
+    axes.imshow(
+        regions, shades, vmin=0, vmax=len(COLOURS), alpha=0.15, origin="lower", extent=extent, aspect="auto"
+    )
 
 
 def _draw_structure(axes: Axes, fit: Fit, shown: np.ndarray) -> None:

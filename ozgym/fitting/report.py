@@ -1,6 +1,5 @@
 """What a fit found, as plain data that is printed as tables or as JSON."""
 
-import copy
 from itertools import combinations
 from typing import Any
 
@@ -28,7 +27,11 @@ def report_of(fit: Fit) -> dict[str, Any]:
         "notes": fit.data.notes + _notes(fit),
         "folds": fit.folds,
         "scores": [
-            {"measure": measure, "fitted rows": fitted, "cross-validated": held_out}
+            {
+                "measure": measure,
+                "fitted rows": fitted,
+                "cross-validated": None if np.isnan(held_out) else held_out,
+            }
             for measure, (fitted, held_out) in fit.scores.items()
         ],
     }
@@ -65,10 +68,8 @@ def _coefficients(fit: Fit, terms: list[str]) -> Records:
 
 def _rules(fit: Fit, terms: list[str]) -> str:
     """The top of the tree, with the classes called by their labels."""
-    tree = copy.copy(fit.estimator)
-    if fit.target and fit.target.levels:
-        tree.classes_ = np.array(fit.target.levels)
-    return tree.export_text(terms, max_depth=TREE_DEPTH)
+    labels = {"class_names": fit.target.levels} if fit.target and fit.target.levels else {}
+    return fit.estimator.export_text(terms, max_depth=TREE_DEPTH, **labels)
 
 
 def _notes(fit: Fit) -> list[str]:

@@ -39,9 +39,7 @@ world = ozgym.MDP.from_functions(
 
 best = ozgym.value_iteration(world)
 for sweep in islice(ozgym.iterate_values(world), 8):
-    informed = np.count_nonzero(sweep.values)
-    print(
-        f"Sweep {sweep.iterations}: {informed} cells have news; the start is worth {sweep.value_of((2, 0)):.4f}"
-    )
+    informed, worth = np.count_nonzero(sweep.values), sweep.value_of((2, 0))
+    print(f"Sweep {sweep.iterations}: {informed} cells have news; the start is worth {worth:.4f}")
 print(f"After {best.iterations} sweeps the start is worth {best.expected_return:.6f}")
 ozgym.draw(world, best, title="The 4x3 world").save(figure_path("grid_world"))

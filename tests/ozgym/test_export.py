@@ -61,6 +61,22 @@ def test_a_score_adds_the_regret_and_the_chance_of_a_random_action(tmp_path):
     ]
 
 
+def test_the_long_run_average_gives_gain_and_bias(tmp_path):
+    table = {
+        "a": {"stay": [(1, "a", 1, False)], "go": [(1, "b", 0, False)]},
+        "b": {"go": [(1, "a", 3, False)]},
+    }
+    mdp, path = ozgym.MDP.from_table(table, discount=1), tmp_path / "average.csv"
+    ozgym.export_csv(ozgym.solve_average(mdp), path)
+    header, first, _ = rows_of(path)
+    assert (header, first[:2]) == (["state", "action", "gain", "bias"], ["a", "go"])
+    assert list(map(float, first[2:])) == pytest.approx([1.5, -0.75])
+    ozgym.export_csv(ozgym.evaluate(mdp, {"a": "stay", "b": "go"}, average=True), path)
+    header, _, second = rows_of(path)
+    assert header == ["state", "action", "gain", "bias", "regret"]
+    assert list(map(float, second[2:])) == pytest.approx([1, 2, 0.5])
+
+
 @pytest.mark.parametrize(
     ("name", "state", "action"), [("ozgym/Maze-v0", "(0, 0)", "right"), ("FrozenLake-v1", "0", "1")]
 )

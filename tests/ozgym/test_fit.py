@@ -95,6 +95,25 @@ def test_padded_numbers_and_those_asked_for_are_categories(file):
     assert report(path, "linear", "y", text=["floor"])["features"] == ["code=02", "floor=1", "floor=2"]
 
 
+def test_formatted_amounts_are_numbers_not_categories(file):
+    path = file(price=["$1,000.00", "$2,500.00", "NA"] * 3, sold=["1 000", "4 000", "9 000"] * 3)
+    assert coefficients(report(path, "linear", "sold")) == pytest.approx({"intercept": -1000, "price": 2})
+
+
+def test_a_row_that_is_not_read_as_data_is_reported(tmp_path):
+    (path := tmp_path / "data.csv").write_text("Runners\nM,35,70\nF,29,78\nM,41,90\nF,50,95\n")
+    assert report(path, "pca")["notes"][:2] == [
+        "Row 2 is the header; the rows above it are not read.",
+        "Row 2 is read as column names, although some are numbers.",
+    ]
+
+
+def test_a_fold_that_cannot_be_fitted_costs_only_the_score(file):
+    found = report(file(x=range(10), y=range(10)), "knn", "y", settings={"n_neighbors": 10})
+    assert found["scores"][0] == {"measure": "R²", "fitted rows": pytest.approx(0), "cross-validated": None}
+    assert "No cross-validated score" in found["notes"][0]
+
+
 def test_logistic_regression_has_no_penalty_unless_asked(file):
     path = file(x=[0] * 4 + [1] * 4, passed=["no", "no", "no", "yes", "no", "yes", "yes", "yes"])
     assert coefficients(report(path, "logistic", "passed")) == pytest.approx(

@@ -75,9 +75,10 @@ def test_odd_labels_stay_as_typed(file):
     assert (mdp.states, mdp.actions) == (["NA", "007", "7"], ["None", "null"])
 
 
-def test_labels_that_differ_in_case_are_two_with_a_warning(file):
-    with pytest.warns(UserWarning, match="'Go' and 'go'"):
-        assert read_problem(file(HEADER + "a,Go,a,1,0\na,go,a,1,1\n"), 0.9).n_actions == 2
+@pytest.mark.parametrize("twin", ["Go on", "go  on", "go\xa0on", "go on."])
+def test_labels_that_look_alike_are_two_with_a_warning(file, twin):
+    with pytest.warns(UserWarning, match="and 'go on' count as two"):
+        assert read_problem(file(HEADER + f"a,{twin},a,1,0\na,go on,a,1,1\n"), 0.9).n_actions == 2
 
 
 @pytest.mark.parametrize(
@@ -97,6 +98,10 @@ def test_labels_that_differ_in_case_are_two_with_a_warning(file):
         (HEADER.replace("action", "acton") + "a,go,a,1,0,yes\n", "rename column 'acton'"),
         ("state,action,next_state,probability\na,go,a,1\n", "no column 'reward'"),
         ("discount = high\n" + HEADER + "a,go,a,1,0\n", "discount must be .* not 'high'"),
+        ("Title\nstrat = a\n" + HEADER + "a,go,a,1,0\n", "row 2: .*no setting 'strat'; write 'start'"),
+        ("start = b\n" + HEADER + "a,go,a,1,0\n", "the start 'b' is none of the states"),
+        ("start = b\n,a\na,1\n", "the start 'b' is none of the states"),
+        (HEADER.replace("action", "move") + "a,go,a,1,0\na,stay,a,1,0\n", "name a column 'action'"),
         (HEADER + "a,go,a,1,0\n", "gives no discount; pass one"),
         ("state,next_state,probability,terminated\na,b,1,yes\nb,a,1,no\n", "terminates in 'b'"),
         ("0.5,0.5\n0.1,0.9\n0.2,0.8\n", "row 1: the header needs"),
@@ -187,6 +192,20 @@ def test_a_wrong_name_in_code_is_explained(ending, given, message):
 
 
 @pytest.mark.parametrize(
+    ("body", "message"),
+    [
+        ("ozgym.problems.dice()", r"own\.py:build gave None; return an MDP"),
+        ("return ozgym.problems.dice(cap=-1)", r"own\.py, line 3: cap must be"),
+    ],
+)
+def test_a_fault_in_code_is_placed(file, monkeypatch, body, message):
+    monkeypatch.syspath_prepend("")  # so that the path is put back
+    monkeypatch.chdir(file(f"import ozgym\ndef build():\n    {body}\n", "own.py").parent)
+    with pytest.raises(ValueError, match=message):
+        read_problem("own.py:build")
+
+
+@pytest.mark.parametrize(
     "text",
     [
         "source,target\n1,02\n02,3\n1,3\n1,3\n",
@@ -207,6 +226,7 @@ def test_links_however_they_are_listed(file, text):
     [
         ("citing,cited\na,b\nb,c\n", "row 1: cannot tell.*source,target"),
         ("source,target,weight\na,b,-1\n", "row 2.*negative"),
+        ("a,b\nb,a,2\na,c,3\nc,a,1\n", "row 1: cannot tell whether 'a,b' is a title or a link"),
         ("source,target\na,b\n,b\n", "row 3.*empty"),
         ("source,target\na,\nb,\n", "holds no link"),
     ],

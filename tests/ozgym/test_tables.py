@@ -8,6 +8,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
+from ozgym.files.cells import number_in
 from ozgym.files.reader import read_table
 from ozgym.files.text import read_text
 
@@ -53,6 +54,10 @@ UNTIDY = {
     "separator line": "sep=;\n" + CLEAN.replace(",", ";"),
     "trailing separators": CLEAN.replace("\n", ",\n"),
     "separate accents": CLEAN.replace("è", "e\u0300"),
+    "thousands": CLEAN.replace("1200", '"1,200.00"'),
+    "thousands with points": CLEAN.replace(",", ";").replace(".", ",").replace("1200", "1.200,0"),
+    "thousands with spaces": CLEAN.replace("1200", "1\xa0200"),
+    "currency": CLEAN.replace("1.5", "$1.50").replace("-2", "-$2").replace("1200", "1'200 $"),
     "fractions and signs": CLEAN.replace("1.5", "3 / 2").replace("0.25", "25%").replace("-", "−"),
 }
 
@@ -62,11 +67,21 @@ def test_an_untidy_file_reads_as_the_clean_one(tmp_path, text):
     assert contents_of(written(tmp_path, text)) == (TOWNS, RAIN)
 
 
-@pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16", "cp1252"])
-def test_windows_encodings(tmp_path, encoding):
+@pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16"])
+def test_unicode_is_read_without_remark(tmp_path, encoding, recwarn):
     assert contents_of(written(tmp_path, CLEAN, encoding)) == (TOWNS, RAIN)
+    assert read_text(written(tmp_path, "S..G\n", encoding)) == "S..G\n"
+    assert not recwarn
 
 
+@pytest.mark.parametrize("town", ["Genève", "año", "“€”"])
+def test_a_windows_code_page_is_named(tmp_path, town):
+    with pytest.warns(UserWarning, match="read as Windows-1252"):
+        found = contents_of(written(tmp_path, CLEAN.replace("Genève", town), "cp1252"))
+    assert found == ([town, *TOWNS[1:]], RAIN)
+
+
+@pytest.mark.filterwarnings("ignore:.*Windows-1252")
 @pytest.mark.parametrize("encoding", ["utf-8", "cp1252"])
 def test_an_accent_far_into_a_file_decides_its_encoding(tmp_path, encoding):
     text = "plain words\n" * 30_000 + "Genève\n"
@@ -94,6 +109,10 @@ def test_labels_stay_as_typed_far_below_rows_that_look_like_numbers(tmp_path):
         ("town;rain fall\na;1,5\nb;1.200\n", r"row 3.*'1.200' is ambiguous"),
         ("town;rain fall\na;950\nb;1.200\n", r"row 3.*'1.200' is ambiguous"),
         ("Title\n\n" + CLEAN.replace("NA,-2", "\nNA,lots"), r"row 6.*'lots' is not a finite number"),
+        (CLEAN.replace("1200", '"$1,200"'), r"row 5.*'\$1,200' is ambiguous"),
+        (CLEAN.replace("1200", '"1,20,0"'), r"row 5.*'1,20,0' is not a finite number"),
+        (CLEAN.replace("1200", "12$00"), r"row 5.*is not a finite number"),
+        (CLEAN.replace("1.5", "$1.5").replace("1200", "€9"), r"row 5.*€9 is among amounts in \$"),
         (CLEAN.replace("-2", "1/0"), r"row 3.*'1/0' is not a finite number"),
         (CLEAN.replace("-2", "inf"), r"row 3.*'inf' is not a finite number"),
         (CLEAN.replace("-2", ""), r"row 3.*empty"),
@@ -130,6 +149,12 @@ def test_a_table_past_the_limit_is_refused(tmp_path, monkeypatch):
     monkeypatch.setenv("OZGYM_MAX_ENTRIES", "8")
     with pytest.raises(ValueError, match="too large"):
         read_table(written(tmp_path, CLEAN))
+
+
+@given(cents=st.integers(-(10**12), 10**12), marks=st.sampled_from([",.", ".,", " ,", " .", "'."]))
+def test_an_amount_in_any_countrys_style(cents, marks):
+    text = f"{cents / 100:,.2f}".translate(str.maketrans(",.", marks))
+    assert number_in(text, ".") == number_in(text, ",") == cents / 100
 
 
 LABELS = st.text('ab7,;"é |\t.-', min_size=1, max_size=6).map(str.strip).filter(bool)
