@@ -8,7 +8,7 @@ import quantecon
 from scipy import sparse
 
 import ozgym
-from benchmarks import workloads
+from benchmarks import models
 from benchmarks.harness import Row, best_time
 
 MILLION = 1_000_000
@@ -96,8 +96,8 @@ def simulation_rows() -> Iterator[Row]:
     yield simulation_row("10,000 sparse states", sparse.csr_matrix(sparse_matrix(next_states)))
 
 
-def evaluation_row(what: str, transitions: sparse.csr_array, rewards: np.ndarray, discount: float) -> Row:
-    mdp = ozgym.MDP.from_arrays(transitions, rewards, discount=discount)
+def evaluation_row(what: str, model: models.Arrays) -> Row:
+    mdp, (transitions, rewards, discount, _) = model.mdp(), model
     if mdp.n_states < 100:  # where QuantEcon's dense form is its faster one
         peer = quantecon.markov.DiscreteDP(
             rewards, transitions.toarray().reshape(*rewards.shape, -1), discount
@@ -114,12 +114,12 @@ def evaluation_row(what: str, transitions: sparse.csr_array, rewards: np.ndarray
 
 
 def evaluation_rows() -> Iterator[Row]:
-    yield evaluation_row("grid, 16 states", *workloads.grid(4))
-    yield evaluation_row("grid, 400 states", *workloads.grid(20))
-    yield evaluation_row("grid, 90,000 states", *workloads.grid())
-    yield evaluation_row("garnet, 2,000 states", *workloads.garnet(2_000))
-    yield evaluation_row("queue, 100,000 states", *workloads.queue())
-    yield evaluation_row("inventory, 5,000 states", *workloads.inventory())
+    yield evaluation_row("grid, 16 states", models.grid(4))
+    yield evaluation_row("grid, 400 states", models.grid(20))
+    yield evaluation_row("grid, 90,000 states", models.grid())
+    yield evaluation_row("garnet, 2,000 states", models.garnet(2_000))
+    yield evaluation_row("queue, 100,000 states", models.queue())
+    yield evaluation_row("inventory, 5,000 states", models.inventory())
 
 
 def run() -> Iterator[Row]:

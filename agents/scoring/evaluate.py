@@ -12,9 +12,9 @@ from agents.scoring.optimum import check_fits, optimum_of, solved_optimum
 from agents.scoring.policies import is_sb3_model, policy_table
 from agents.scoring.score import Score
 from envs.inspection import model_of, time_limit_of
+from envs.markov.limits import check_count
 from envs.markov.mdp import MDP
 from envs.markov.policy import taken_actions
-from envs.markov.propagation import checked_steps
 
 
 def evaluate(
@@ -74,7 +74,7 @@ def evaluate(
 def _checked_horizon(problem: Any, horizon: Any) -> int | None:
     if isinstance(horizon, str) and horizon == "env" and (horizon := time_limit_of(problem)) is None:
         raise ValueError('horizon="env" needs an environment with a time limit')
-    return None if horizon is None else checked_steps(horizon, "the horizon", least=1)
+    return None if horizon is None else check_count(horizon, "the horizon")
 
 
 def _is_plan(mdp: MDP, policy: Any, horizon: int) -> bool:

@@ -11,9 +11,8 @@ import numpy as np
 
 from envs.markov import chain_input, fitting, graph, propagation
 from envs.markov.layout import Layout
-from envs.markov.limits import check_size
+from envs.markov.limits import check_count, check_size
 from envs.markov.mdp import _checked_layout, checked_discount
-from envs.markov.propagation import checked_steps
 from envs.markov.rows import frozen
 from envs.markov.simulation import Walker
 from envs.markov.valuation import RewardProcess
@@ -77,11 +76,13 @@ class MarkovChain:
 
     def distribution(self, start: Any = None, steps: int = 1) -> np.ndarray:
         """(S,): the chance of being in each state after ``steps`` steps, ``start @ P^steps``."""
-        return propagation.distribution_after(self.matrix, self._start(start), checked_steps(steps))
+        return propagation.distribution_after(
+            self.matrix, self._start(start), check_count(steps, "steps", least=0)
+        )
 
     def power(self, steps: int) -> Any:
         """``P^steps``, sparse like ``matrix``; ``.toarray()`` makes it dense."""
-        return propagation.power(self.matrix, checked_steps(steps))
+        return propagation.power(self.matrix, check_count(steps, "steps", least=0))
 
     # Structure
 
@@ -191,7 +192,7 @@ class MarkovChain:
         discount = self.discount if discount is None else checked_discount(discount)
         if horizon is None:
             return self._paying(rewards).values(discount)
-        return self._paying(rewards).horizon_values(discount, checked_steps(horizon, "the horizon"))
+        return self._paying(rewards).horizon_values(discount, check_count(horizon, "the horizon", least=0))
 
     def gain_and_bias(self, rewards: Any = None) -> tuple[np.ndarray, np.ndarray]:
         """The long-run reward per step from each state, and how much more than that is earned in all."""
@@ -203,8 +204,8 @@ class MarkovChain:
         self, steps: int, start: Any = None, seed: int | None = None, runs: int | None = None
     ) -> np.ndarray:
         """The indices of the states along a random path: (steps + 1,), or (runs, steps + 1)."""
-        count = 1 if runs is None else checked_steps(runs, "runs")
-        paths = self._walker.paths(self._start(start), checked_steps(steps), count, seed)
+        count = 1 if runs is None else check_count(runs, "runs")
+        paths = self._walker.paths(self._start(start), check_count(steps, "steps", least=0), count, seed)
         return paths[0] if runs is None else paths
 
     def walk(self, steps: int, start: Any = None, seed: int | None = None) -> list[Any]:

@@ -16,9 +16,8 @@ def read_matrix(matrix: Any, states: Iterable[Hashable] | None) -> tuple[sparse.
     if isinstance(matrix, Mapping):
         states = Labels(matrix if states is None else states)
         matrix = _from_mapping(matrix, states)
-    elif hasattr(matrix, "columns") and hasattr(
-        matrix, "index"
-    ):  # a data frame, whose columns may be shuffled
+    elif hasattr(matrix, "columns") and hasattr(matrix, "index"):
+        # A data frame, whose columns may be in another order than its rows.
         states = Labels(matrix.index if states is None else states)
         if set(matrix.index) == set(matrix.columns) == set(states):
             matrix = matrix.loc[list(states), list(states)]

@@ -21,11 +21,14 @@ CHUNK = 200_000_000
 DENSE_BLOCK = 96
 
 
-@kernel
-def band_of(indptr: np.ndarray, indices: np.ndarray) -> tuple[np.ndarray, np.ndarray, float]:
+def band_of(rates: Rates) -> tuple[np.ndarray, np.ndarray, float]:
     """The ``starts`` and ``middles`` of rows wide enough for all fill-in, and the multiplications to come."""
-    starts = np.empty(indptr.size, np.int64)
-    middles = np.empty(indptr.size - 1, np.int64)
+    starts, middles = np.empty(rates.indptr.size, np.int64), np.empty(rates.leaks.size, np.int64)
+    return starts, middles, _measure_band(rates.indptr, rates.indices, starts, middles)
+
+
+@kernel
+def _measure_band(indptr: np.ndarray, indices: np.ndarray, starts: np.ndarray, middles: np.ndarray) -> float:
     starts[0] = last = 0
     work = 0.0
     for row in range(middles.size):
@@ -35,7 +38,7 @@ def band_of(indptr: np.ndarray, indices: np.ndarray) -> tuple[np.ndarray, np.nda
         middles[row] = starts[row] + row - first
         starts[row + 1] = middles[row] + last - row + 1
         work += (row - first) * (last - row + 1.0)
-    return starts, middles, work
+    return work
 
 
 def eliminate_band(rates: Rates, starts: np.ndarray, middles: np.ndarray) -> Factors:
@@ -43,7 +46,7 @@ def eliminate_band(rates: Rates, starts: np.ndarray, middles: np.ndarray) -> Fac
     leaks, row = rates.leaks.copy(), 0
     while row < middles.size:
         row = _eliminate_band_rows(*rates[:3], leaks, starts, middles, columns, values, row)
-    return Factors(starts, middles, columns, values)
+    return Factors(starts, middles, columns, values, np.array([0, row]))
 
 
 @inlined
@@ -100,7 +103,7 @@ def eliminate_dense(rates: Rates) -> Factors:
     check_size(size * size, "entries in the dense matrix that solving this chain exactly would take")
     matrix = as_csr(rates).toarray()
     _eliminate_halves(matrix, rates.leaks)
-    return Factors(*_full_rows(size), matrix.ravel())
+    return Factors(*_full_rows(size), matrix.ravel(), np.array([0, size]))
 
 
 def _full_rows(size: int) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
@@ -143,11 +146,12 @@ def _pass_down(lower: np.ndarray, pivots: np.ndarray, rows: np.ndarray) -> None:
     _pass_down(lower[half:, half:], pivots[half:], rows[half:])
 
 
-def eliminate_sparse(rates: Rates, order: np.ndarray, max_work: float) -> Factors:
+def eliminate_sparse(rates: Rates, order: np.ndarray, blocks: np.ndarray, max_work: float) -> Factors:
     """Eliminate in ``order``, storing only what fills in. Stalls past ``max_work`` multiplications."""
     size = order.size
     rank = np.empty(size, np.int32)
     rank[order] = np.arange(size, dtype=np.int32)
+    block_starts = blocks[:-1].repeat(np.diff(blocks))
     starts, middles = np.zeros(size + 1, np.int64), np.empty(size, np.int64)
     room = 2 * rates.data.size + 2 * size
     columns, values = np.empty(room, np.int32), np.empty(room)
@@ -162,9 +166,11 @@ def eliminate_sparse(rates: Rates, order: np.ndarray, max_work: float) -> Factor
             values.resize(room, refcheck=False)
         allowance = int(min(CHUNK, max_work - work)) + 1
         factors = starts, middles, columns, values
-        row, done = _eliminate_sparse_rows(*rates[:3], leaks, order, rank, *factors, row, allowance)
+        row, done = _eliminate_sparse_rows(
+            *rates[:3], leaks, order, rank, block_starts, *factors, row, allowance
+        )
         work += done
-    return Factors(starts, middles, columns, values, order)
+    return Factors(starts, middles, columns, values, blocks, order)
 
 
 @kernel
@@ -175,6 +181,7 @@ def _eliminate_sparse_rows(
     leaks: np.ndarray,
     order: np.ndarray,
     rank: np.ndarray,
+    block_starts: np.ndarray,
     starts: np.ndarray,
     middles: np.ndarray,
     columns: np.ndarray,
@@ -202,6 +209,8 @@ def _eliminate_sparse_rows(
             columns[stop], values[stop] = column, rate
             if column == row:
                 middles[row] = stop
+            elif column < block_starts[row]:
+                leak += rate
             elif column < row:
                 leak += rate * leaks[column]
                 for entry in range(np.uint64(middles[column] + 1), np.uint64(starts[column + 1])):

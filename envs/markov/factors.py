@@ -18,25 +18,29 @@ class Factors(NamedTuple):
     Entry ``middles[i]`` is the pivot: the total rate at which ``i`` leaks or moves to a later state. The
     entries after it are the chances of those moves, and the entries before it are the rates into each earlier
     state at the time that it was eliminated. ``order`` lists the states by row, unless that is ``0, 1, ...``.
+
+    Rows ``blocks[k]:blocks[k + 1]`` were eliminated alone: a move to an earlier block counts as a leak.
     """
 
     starts: np.ndarray
     middles: np.ndarray
     columns: np.ndarray
     values: np.ndarray
+    blocks: np.ndarray
     order: np.ndarray | None = None
 
     def solve(self, b: np.ndarray, transposed: bool, guess: np.ndarray | None, tol: float) -> np.ndarray:
         """Elimination needs no ``guess``, and is as accurate as it can be whatever ``tol``."""
         x = b.copy() if self.order is None else b[self.order]
-        if not (_substitute_transposed if transposed else _substitute)(*self[:4], x):
+        if not (_substitute_transposed if transposed else _substitute)(*self[:5], x):
             raise ValueError(TOO_RARE)
         return self._by_state(x)
 
     def balance(self, classes: np.ndarray) -> np.ndarray:
         """Stationary weights for a chain without leaks, each class on a scale of its own."""
         classes = classes if self.order is None else classes[self.order]
-        fractions, exponents = _balance(*self[:4])
+        fractions, exponents = np.zeros(classes.size), np.full(classes.size, -(1 << 60))
+        _balance(*self[:4], fractions, exponents)
         highest = np.full(classes.max() + 1, exponents.min())
         np.maximum.at(highest, classes, exponents)
         weights = np.ldexp(fractions, np.maximum(exponents - highest[classes], -2000).astype(np.int32))
@@ -60,54 +64,70 @@ def flushed(value: float) -> float:
 
 @kernel
 def _substitute(
-    starts: np.ndarray, middles: np.ndarray, columns: np.ndarray, values: np.ndarray, x: np.ndarray
+    starts: np.ndarray,
+    middles: np.ndarray,
+    columns: np.ndarray,
+    values: np.ndarray,
+    blocks: np.ndarray,
+    x: np.ndarray,
 ) -> bool:
     """Turn the right-hand side ``x`` into the solution, and say whether that is free of NaN."""
-    for row in range(x.size):
-        total = x[row]
-        for entry in range(np.uint64(starts[row]), np.uint64(middles[row])):
-            if values[entry] != 0:  # a zero inside the band must not meet an overflow
-                total += values[entry] * x[np.uint64(columns[entry])]
-        x[row] = flushed(total / values[np.uint64(middles[row])])
     sound = True
-    for row in range(x.size - 1, -1, -1):
-        total = x[row]
-        for entry in range(np.uint64(middles[row] + 1), np.uint64(starts[row + 1])):
-            if values[entry] != 0:
-                total += values[entry] * x[np.uint64(columns[entry])]
-        x[row] = flushed(total)
-        sound &= total == total
+    for block in range(blocks.size - 1):
+        for row in range(blocks[block], blocks[block + 1]):
+            total = x[row]
+            for entry in range(np.uint64(starts[row]), np.uint64(middles[row])):
+                if values[entry] != 0:  # a zero inside the band must not meet an overflow
+                    total += values[entry] * x[np.uint64(columns[entry])]
+            x[row] = flushed(total / values[np.uint64(middles[row])])
+        for row in range(blocks[block + 1] - 1, blocks[block] - 1, -1):
+            total = x[row]
+            for entry in range(np.uint64(middles[row] + 1), np.uint64(starts[row + 1])):
+                if values[entry] != 0:
+                    total += values[entry] * x[np.uint64(columns[entry])]
+            x[row] = flushed(total)
+            sound &= total == total
     return sound
 
 
 @kernel
 def _substitute_transposed(
-    starts: np.ndarray, middles: np.ndarray, columns: np.ndarray, values: np.ndarray, x: np.ndarray
+    starts: np.ndarray,
+    middles: np.ndarray,
+    columns: np.ndarray,
+    values: np.ndarray,
+    blocks: np.ndarray,
+    x: np.ndarray,
 ) -> bool:
-    for row in range(x.size):
-        mass = x[row] = flushed(x[row])
-        for entry in range(np.uint64(middles[row] + 1), np.uint64(starts[row + 1])):
-            x[np.uint64(columns[entry])] += mass * values[entry]
     sound = True
-    for row in range(x.size - 1, -1, -1):
-        mass = x[row] = flushed(x[row] / values[np.uint64(middles[row])])
-        sound &= mass == mass
-        for entry in range(np.uint64(starts[row]), np.uint64(middles[row])):
-            if values[entry] != 0:
-                x[np.uint64(columns[entry])] += mass * values[entry]
+    for block in range(blocks.size - 2, -1, -1):
+        for row in range(blocks[block], blocks[block + 1]):
+            mass = x[row] = flushed(x[row])
+            for entry in range(np.uint64(middles[row] + 1), np.uint64(starts[row + 1])):
+                if values[entry] != 0:
+                    x[np.uint64(columns[entry])] += mass * values[entry]
+        for row in range(blocks[block + 1] - 1, blocks[block] - 1, -1):
+            mass = x[row] = flushed(x[row] / values[np.uint64(middles[row])])
+            sound &= mass == mass
+            for entry in range(np.uint64(starts[row]), np.uint64(middles[row])):
+                if values[entry] != 0:
+                    x[np.uint64(columns[entry])] += mass * values[entry]
     return sound
 
 
 @kernel
 def _balance(
-    starts: np.ndarray, middles: np.ndarray, columns: np.ndarray, values: np.ndarray
-) -> tuple[np.ndarray, np.ndarray]:
+    starts: np.ndarray,
+    middles: np.ndarray,
+    columns: np.ndarray,
+    values: np.ndarray,
+    fractions: np.ndarray,
+    exponents: np.ndarray,
+) -> None:
     """From the last state back: weight = inflow from later states / pivot.
 
     Weights are ``fraction * 2**exponent``, since along a long queue they span far more than a float can.
     """
-    fractions = np.zeros(middles.size)
-    exponents = np.full(middles.size, -(1 << 60))
     for row in range(middles.size - 1, -1, -1):
         pivot = values[middles[row]]
         if pivot == 0 and fractions[row] == 0:
@@ -125,4 +145,3 @@ def _balance(
                 exponents[earlier] = exponents[row]
             elif flow != 0:
                 fractions[earlier] += math.ldexp(flow, max(gap, -2000))
-    return fractions, exponents

@@ -11,8 +11,7 @@ import numpy as np
 from scipy import sparse
 
 from envs.markov.labels import Labels
-from envs.markov.limits import check_size
-from envs.markov.propagation import checked_steps
+from envs.markov.limits import check_count, check_size
 
 DeadEnds = Literal["absorb", "restart", "uniform"]
 
@@ -21,7 +20,7 @@ def count_moves(
     sequences: Sequence[Any], order: int, states: Iterable[Hashable] | None = None
 ) -> tuple[Labels, sparse.csr_array, np.ndarray]:
     """The states, how often each followed each, and the share of the sequences that began in each."""
-    order = checked_steps(order, "the order", least=1)
+    order = check_count(order, "the order")
     sequences = [_listed(sequence) for sequence in sequences]
     if len(sequences) == 1 and len(sequences[0]) and isinstance(sequences[0][0], list | np.ndarray):
         sequences = [_listed(sequence) for sequence in sequences[0]]

@@ -45,6 +45,24 @@ def leading_to(matrix: Any, targets: np.ndarray) -> np.ndarray:
     return reached_from(as_csr(matrix).T.tocsr(), targets) if targets.any() else targets.copy()
 
 
+def spreads_fast(matrix: Any) -> bool:
+    """Whether twenty steps from a few sample states reach more states than they could on a flat map."""
+    size = len(matrix.indptr) - 1
+    frontier, seen = np.linspace(0, size - 1, 10)[1:-1].astype(int), np.zeros(size, dtype=bool)
+    room = min(2_000 * frontier.size, 0.9 * size)
+    for _ in range(20):
+        seen[frontier] = True
+        if (room := room - frontier.size) < 0:
+            return True
+        firsts = matrix.indptr[frontier]
+        lengths = matrix.indptr[frontier + 1] - firsts
+        targets = matrix.indices[
+            (firsts + lengths - lengths.cumsum()).repeat(lengths) + np.arange(lengths.sum())
+        ]
+        frontier = np.unique(targets[~seen[targets]])
+    return False
+
+
 def periods(matrix: Any, classes: np.ndarray) -> np.ndarray:
     """Each class's period: the greatest common divisor of its cycles' lengths, or 0 if it has none."""
     from scipy import sparse

@@ -66,11 +66,13 @@ def _process(mdp: MDP, policy: np.ndarray, terminated: np.ndarray) -> RewardProc
     else:
         pairs = np.flatnonzero(policy)
         weights = policy.ravel()[pairs]
-    offsets, probabilities, next_states, _, _ = mdp.dynamics
-    *rows, exits, rewards = _mix(
-        offsets, probabilities, next_states, terminated, mdp.expected_rewards, pairs, weights
-    )
-    return RewardProcess(Rows(*rows), exits, rewards, mdp.states)
+    offsets, chances, next_states, _, _ = mdp.dynamics
+    # Room for every outcome costs nothing: memory is only claimed where it is written.
+    indptr, indices, data = np.zeros(mdp.n_states + 1, np.int64), *map(np.empty_like, (next_states, chances))
+    exits, rewards = np.zeros(mdp.n_states), np.zeros(mdp.n_states)
+    model = offsets, chances, next_states, terminated, mdp.expected_rewards
+    count = _mix(*model, pairs, weights, indptr, indices, data, exits, rewards)
+    return RewardProcess(Rows(indptr, indices[:count], data[:count]), exits, rewards, mdp.states)
 
 
 @kernel
@@ -82,14 +84,14 @@ def _mix(
     expected_rewards: np.ndarray,
     pairs: np.ndarray,
     weights: np.ndarray,
-) -> tuple[np.ndarray, np.ndarray, np.ndarray, np.ndarray, np.ndarray]:
-    """Add up the outcomes of the ascending ``pairs``, by state and next state."""
+    indptr: np.ndarray,
+    indices: np.ndarray,
+    data: np.ndarray,
+    exits: np.ndarray,
+    rewards: np.ndarray,
+) -> int:
+    """Add up the outcomes of the ascending ``pairs`` into the last five arrays; return the moves stored."""
     n_states, n_actions = expected_rewards.shape
-    room = 0
-    for pair in pairs:
-        room += offsets[pair + 1] - offsets[pair]
-    indptr, indices, data = np.zeros(n_states + 1, np.int64), np.empty(room, np.int32), np.empty(room)
-    exits, rewards = np.zeros(n_states), np.zeros(n_states)
     places = np.full(n_states, -1)  # where each next state was last stored
     count = chosen = 0
     for state in range(n_states):
@@ -108,4 +110,4 @@ def _mix(
                     count += 1
             chosen += 1
         indptr[state + 1] = count
-    return indptr, indices[:count], data[:count], exits, rewards
+    return count

@@ -1,11 +1,13 @@
 """The one linear solver, behind hitting times, stationary distributions and the value of a policy."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable
+from functools import partial
 from typing import Any, Protocol
 
 import numpy as np
 
 from envs.markov.elimination import band_of, eliminate_band, eliminate_dense, eliminate_sparse
+from envs.markov.graph import spreads_fast
 from envs.markov.rates import Rates, StalledError
 
 # Costs are counted in multiplications of the banded loop. Iterating takes about this many for each rate.
@@ -17,6 +19,8 @@ DENSE_SPEEDUP = 8
 DISSECTION_OVERHEAD = 10
 MAX_SPARSE_WORK = 1e11
 SHORT_PATIENCE, LONG_PATIENCE = 100, 3_000
+# Where every state leaks this much, iteration is quick however slowly the chain mixes.
+QUICK_LEAK = 0.2
 
 
 class Method(Protocol):
@@ -38,8 +42,8 @@ class LinearSystem:
 
     def __init__(self, matrix: Any, exits: np.ndarray, discount: float = 1.0) -> None:
         self._size = len(exits)
-        self._methods = _methods(Rates.of(matrix, exits, discount))
-        self._method: Method | None = None
+        self._plans = _plans(Rates.of(matrix, exits, discount))
+        self._reached: tuple[int, Method | None] = 0, None
 
     def solve(self, b: np.ndarray, guess: np.ndarray | None = None, tol: float = 0.0) -> np.ndarray:
         """``x = b + discount * P x``: what each start is worth, if a visit to a state pays ``b``."""
@@ -63,45 +67,43 @@ class LinearSystem:
         return vector
 
     def _attempt(self, job: Callable[[Method], np.ndarray]) -> np.ndarray:
-        while True:  # the last method never stalls
-            self._method = self._method or next(self._methods)
+        """Go down the plans, from the one that last worked."""
+        first, method = self._reached
+        for place in range(first, len(self._plans)):
             try:
-                return job(self._method)
+                method = method or self._plans[place]()
+                self._reached = place, method
+                return job(method)
             except StalledError:
-                self._method = None
+                method = None
+        raise AssertionError("the last plan never stalls")
 
 
-def _methods(rates: Rates) -> Iterator[Method]:
+def _plans(rates: Rates) -> list[Callable[[], Method]]:
     """The ways to solve, from the cheapest that the matrix allows to the last resort."""
     size = rates.leaks.size
     fair_cost = SMALL_COST + ITERATION_COST * (rates.data.size + size)
     dense_cost = SMALL_COST + size**3 / 3 / DENSE_SPEEDUP
-    starts, middles, band_cost = band_of(rates.indptr, rates.indices)
+    starts, middles, band_cost = band_of(rates)
     if band_cost + 20 * starts[-1] <= min(fair_cost, dense_cost):
-        yield eliminate_band(rates, starts, middles)
+        return [partial(eliminate_band, rates, starts, middles)]
     if dense_cost <= fair_cost:
-        yield eliminate_dense(rates)
+        return [partial(eliminate_dense, rates)]
 
     from envs.markov.iteration import Iteration
 
+    plans: list[Callable[[], Method]] = [partial(Iteration, rates, SHORT_PATIENCE)]
     # Chances of reaching an exit can be tiny, and only elimination gets all their digits: there it is first.
-    if rates.leaks.all() or not rates.leaks.any():
-        yield Iteration(rates, SHORT_PATIENCE)
-    else:
-        yield from _sparse_elimination(rates, 4 * fair_cost)
-        yield Iteration(rates, SHORT_PATIENCE)
-    yield from _sparse_elimination(rates, min(dense_cost, MAX_SPARSE_WORK))
+    rare_exits = rates.leaks.any() and not rates.leaks.all()
+    if rare_exits or not (rates.leaks.min() >= QUICK_LEAK or spreads_fast(rates)):
+        plans.insert(0, partial(_sparse_elimination, rates, 4 * fair_cost))
+    plans.append(partial(_sparse_elimination, rates, min(dense_cost, MAX_SPARSE_WORK)))
     if dense_cost > LONG_PATIENCE / SHORT_PATIENCE * fair_cost:
-        yield Iteration(rates, LONG_PATIENCE)
-    yield eliminate_dense(rates)
+        plans.append(partial(Iteration, rates, LONG_PATIENCE))
+    return [*plans, partial(eliminate_dense, rates)]
 
 
-def _sparse_elimination(rates: Rates, max_work: float) -> Iterator[Method]:
+def _sparse_elimination(rates: Rates, max_work: float) -> Method:
     from envs.markov.ordering import elimination_order
 
-    order, _ = elimination_order(rates, max_work / DISSECTION_OVERHEAD)
-    if order is not None:
-        try:
-            yield eliminate_sparse(rates, order, max_work)
-        except StalledError:
-            return
+    return eliminate_sparse(rates, *elimination_order(rates, max_work / DISSECTION_OVERHEAD), max_work)

@@ -5,43 +5,46 @@ from scipy import sparse
 from scipy.sparse import csgraph
 
 from envs.compiled import kernel
-from envs.markov.rates import Rates, as_csr, sources_of
+from envs.markov.rates import Rates, StalledError, as_csr, sources_of
 from envs.markov.rows import offsets_of
 
 # A part whose breadth-first levels are no wider than this is a band already.
 NARROW = 6
 
 
-def elimination_order(rates: Rates, max_work: float) -> tuple[np.ndarray | None, float]:
-    """The order, and a rough count of the multiplications it leads to. None if that passes ``max_work``.
+def elimination_order(rates: Rates, max_work: float) -> tuple[np.ndarray, np.ndarray]:
+    """The order, and where its blocks begin. Stalls if a rough count of the work passes ``max_work``.
 
-    Communicating classes go upstream first, so that nothing fills in between them. Inside each, nested
-    dissection (George and Liu, 1978) puts last a small set of states that splits the rest in two, and so on.
+    A block is a communicating class, and they go downstream first. Inside each, nested dissection (George
+    and Liu, 1978) puts last a small set of states that splits the rest in two, and so on.
     """
     size = rates.leaks.size
-    # scipy numbers the classes downstream first. Were it not to, only speed would suffer.
     _, classes = csgraph.connected_components(as_csr(rates), connection="strong")
-    inside = classes[sources_of(rates)] == classes[rates.indices]
+    descents = classes[sources_of(rates)] - classes[rates.indices]
+    assert descents.min(initial=0) >= 0, "scipy numbers the classes downstream first"
+    inside = descents == 0
     links = sparse.csr_array(
         (np.ones(inside.sum(), bool), rates.indices[inside], offsets_of(inside)[rates.indptr]), (size, size)
     )
     links = links + links.T
     degrees = np.diff(links.indptr).astype(np.int64)
     hubs = degrees > max(np.sqrt(size), 10 * degrees.mean())
-    order, work = _dissect(links.indptr.astype(np.int64), links.indices.astype(np.int32), hubs, max_work)
-    if work > max_work:
-        return None, work
-    return order[np.argsort(-classes[order], kind="stable")], work
+    order = np.empty(size, np.int64)
+    if (
+        _dissect(links.indptr.astype(np.int64), links.indices.astype(np.int32), hubs, max_work, order)
+        > max_work
+    ):
+        raise StalledError
+    return order[np.argsort(classes[order], kind="stable")], offsets_of(np.bincount(classes))
 
 
 @kernel
 def _dissect(
-    indptr: np.ndarray, indices: np.ndarray, hubs: np.ndarray, max_work: float
-) -> tuple[np.ndarray, float]:
-    """Fill the order from both ends: twigs from the front; hubs, then separators, from the back."""
+    indptr: np.ndarray, indices: np.ndarray, hubs: np.ndarray, max_work: float, order: np.ndarray
+) -> float:
+    """Fill ``order``: twigs from the front; hubs, then separators, from the back. Returns the work."""
     size = hubs.size
-    order, placed = np.empty(size, np.int64), hubs.copy()
-    back = size
+    placed, back = hubs.copy(), size
     for state in range(size):
         if hubs[state]:
             back -= 1
@@ -69,7 +72,7 @@ def _dissect(
             for place in range(first, stop):
                 back -= 1
                 order[back], placed[queue[place]] = queue[place], True
-    return order, work
+    return work
 
 
 @kernel

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-from numbers import Integral
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -19,12 +18,6 @@ if TYPE_CHECKING:
 CHUNK = 100_000_000
 # How many multiplications of a dense product take the time of one in a sparse product.
 DENSE_SPEEDUP = 20
-
-
-def checked_steps(steps: Any, what: str = "steps", least: int = 0) -> int:
-    if not isinstance(steps, Integral) or isinstance(steps, bool) or int(steps) < least:
-        raise ValueError(f"{what} must be a whole number, {least} or more, not {steps!r}")
-    return int(steps)
 
 
 def chunks(steps: int, cost_of_step: int) -> list[int]:

@@ -64,8 +64,10 @@ class Rates(NamedTuple):
 
     @staticmethod
     def of(matrix: Any, exits: np.ndarray, discount: float = 1.0) -> Rates:
-        leaks = (1.0 - discount) + discount * exits
-        return Rates(*_without_loops(*rows_of(matrix), float(discount)), leaks)
+        rows = rows_of(matrix)
+        indptr, indices, data = (np.empty_like(array) for array in rows)
+        count = _without_loops(*rows, float(discount), indptr, indices, data)
+        return Rates(indptr, indices[:count], data[:count], (1.0 - discount) + discount * exits)
 
     def outflows(self) -> np.ndarray:
         """Each state's total rate of leaving: the diagonal of the equations."""
@@ -74,11 +76,15 @@ class Rates(NamedTuple):
 
 @kernel
 def _without_loops(
-    indptr: np.ndarray, indices: np.ndarray, data: np.ndarray, discount: float
-) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-    starts = np.empty(indptr.size, np.int64)
-    targets = np.empty(indices.size, np.int32)
-    rates = np.empty(indices.size, np.float64)
+    indptr: np.ndarray,
+    indices: np.ndarray,
+    data: np.ndarray,
+    discount: float,
+    starts: np.ndarray,
+    targets: np.ndarray,
+    rates: np.ndarray,
+) -> int:
+    """Fill the last three arrays, and return the number of rates."""
     starts[0] = count = 0
     for state in range(indptr.size - 1):
         for entry in range(np.uint64(indptr[state]), np.uint64(indptr[state + 1])):
@@ -86,7 +92,7 @@ def _without_loops(
             targets[np.uint64(count)], rates[np.uint64(count)] = indices[entry], rate
             count += (indices[entry] != state) & (rate > 0)
         starts[state + 1] = count
-    return starts, targets[:count], rates[:count]
+    return count
 
 
 class StalledError(Exception):

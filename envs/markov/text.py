@@ -6,7 +6,7 @@ import numpy as np
 
 from envs.markov.chain import MarkovChain
 from envs.markov.fitting import chances_from, count_moves
-from envs.markov.propagation import checked_steps
+from envs.markov.limits import check_count
 
 
 class TextGenerator:
@@ -22,8 +22,8 @@ class TextGenerator:
     def __init__(self, text: str, order: int = 2, letters: bool = False) -> None:
         if not isinstance(text, str):
             raise TypeError(f"the text must be a string, not {type(text).__name__}")
-        self.order, self.letters = checked_steps(order, "the order", least=1), letters
-        tokens = self._split(text)
+        self.order, self.letters = check_count(order, "the order"), letters
+        order, tokens = self.order, self._split(text)
         if len(tokens) <= order:
             unit = "letters" if letters else "words"
             raise ValueError(
@@ -39,7 +39,7 @@ class TextGenerator:
 
     def generate(self, length: int = 100, start: str | None = None, seed: int | None = None) -> str:
         """``length`` words or letters. They begin with ``start``, whose end must occur in the text."""
-        length = checked_steps(length, "the length")
+        length = check_count(length, "the length", least=0)
         given = [] if start is None else self._split(start)
         path = self.chain.simulate(length, self._state_ending(given) if given else None, seed).tolist()
         tokens, fresh = given[: -self.order], True

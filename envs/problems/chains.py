@@ -8,8 +8,7 @@ from scipy import sparse
 
 from envs.markov.chain import MarkovChain
 from envs.markov.layout import GraphLayout
-from envs.markov.limits import check_size
-from envs.markov.propagation import checked_steps
+from envs.markov.limits import check_count, check_size
 from envs.problems.course import OZ_WEATHER
 
 # Longer chains are left to the picture's own layout, where their states have more room than in one row.
@@ -31,7 +30,8 @@ def tardy_professor(late_again: float = 0.1, late_anew: float = 0.3) -> MarkovCh
 def gamblers_ruin(stake: int = 5, opponent: int = 5, win: float = 0.6) -> MarkovChain:
     """Bet a dollar a round until one player has everything. The state is the first player's dollars."""
     _check_chances(win=win)
-    total = checked_steps(stake, "stake", least=1) + checked_steps(opponent, "opponent", least=1)
+    stake = check_count(stake, "stake")
+    total = stake + check_count(opponent, "opponent")
     check_size(total + 1, "states")
     playing = np.r_[0.0, np.ones(total - 1), 0.0]
     diagonals = [(1 - win) * playing[1:], 1 - playing, win * playing[:-1]]
@@ -42,7 +42,8 @@ def gamblers_ruin(stake: int = 5, opponent: int = 5, win: float = 0.6) -> Markov
 
 def coupon_collector(kinds: int = 20) -> MarkovChain:
     """Draw coupons at random until you have every kind. The state is how many kinds you have."""
-    check_size(checked_steps(kinds, "kinds", least=1) + 1, "states")
+    kinds = check_count(kinds, "kinds")
+    check_size(kinds + 1, "states")
     owned = np.arange(kinds + 1)
     diagonals = [owned / kinds, (kinds - owned[:-1]) / kinds]
     return MarkovChain(sparse.diags_array(diagonals, offsets=[0, 1]), start=0, layout=_in_a_row(kinds + 1))

@@ -49,10 +49,12 @@ def chain(
     image: Image = None,
 ) -> None:
     """Analyse a Markov chain: its classes, its long run, and how long it takes to get somewhere."""
-    name, model = _open_chain(source, parse_settings(settings))
+    from ozgym.sources import open_chain
+
+    model = open_chain(source, **parse_settings(settings))
     origin = None if start is None else _typed_state(model.states, start)
     targets = [_typed_state(model.states, text) for text in target or ()]
-    report = {"chain": name, **_analyse(model, origin, steps, targets, discount)}
+    report = {"chain": source, **_analyse(model, origin, steps, targets, discount)}
     if as_json:
         print_json(report)
     else:
@@ -60,7 +62,7 @@ def chain(
     if image is not None:
         from envs.render.picture import draw_chain
 
-        draw_chain(model, name).save(image)
+        draw_chain(model, source).save(image)
         remark(f"Saved the picture as {image}")
 
 
@@ -106,27 +108,6 @@ def pagerank(
         rows = ((place, pages[page], ranks[page]) for place, page in enumerate(best, 1))
         title = f"{file}: {len(pages):,} pages, {links.nnz:,} links, damping {damping:g}"
         print_table(["place", "page", "PageRank"], rows, title, total=best.size)
-
-
-def _open_chain(source: str, settings: dict[str, Any]) -> tuple[str, MarkovChain]:
-    import inspect
-
-    from envs.markov.labels import Labels
-    from envs.problems.chains import CHAINS
-
-    plain = source.lower().replace("_", "").replace("-", "")
-    name = next((name for name in CHAINS if name.lower() == plain), source)
-    if name not in CHAINS and (Path(source).suffix or Path(source).exists()):
-        from ozgym.files.problems import read_chain
-
-        if settings:
-            raise ValueError("--set is for the ready-made chains, not for a file")
-        return source, read_chain(source)
-    Labels(CHAINS, "chain or file named").index(name)
-    known = list(inspect.signature(CHAINS[name]).parameters)
-    if unknown := settings.keys() - known:
-        raise ValueError(f"{name} has no setting {min(unknown)!r}; it takes {', '.join(known) or 'none'}")
-    return name, CHAINS[name](**settings)
 
 
 def _typed_state(states: Labels, text: str) -> Any:
