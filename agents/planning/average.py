@@ -18,6 +18,8 @@ from agents.planning.tolerance import Tolerance
 from envs.inspection import encoding_of, model_of
 from envs.markov.rows import EPSILON, frozen
 
+TITLE = "Solution for the long-run average"
+
 
 @dataclass(frozen=True, eq=False, repr=False, kw_only=True)
 class AverageSolution(Plan):
@@ -34,8 +36,14 @@ class AverageSolution(Plan):
     gain: np.ndarray
     bias: np.ndarray
 
+    def _repr_png_(self) -> bytes:
+        from envs.render.picture import draw_policy
+
+        chosen = self.policy[:, None] == np.arange(self.mdp.n_actions)
+        return draw_policy(self.mdp, self.gain, chosen, TITLE)._repr_png_()
+
     def __repr__(self) -> str:
-        return self._table("Solution for the long-run average", {"gain": self.gain, "bias": self.bias})
+        return self._table(TITLE, {"gain": self.gain, "bias": self.bias})
 
 
 def solve_average(problem: Any, tol: float | None = None) -> AverageSolution:

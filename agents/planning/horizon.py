@@ -8,6 +8,7 @@ import numpy as np
 from agents.planning.bellman import CHUNK, backup_rounding, best_choices, induct
 from agents.planning.certificate import ROUNDED_UP, UNDERFLOW
 from agents.planning.moves import Moves
+from agents.planning.tolerance import within_range
 from envs.inspection import time_limit_of
 from envs.markov.limits import check_count, check_size
 
@@ -41,14 +42,12 @@ def induct_backwards(moves: Moves, horizon: int, progress: Callable[[float], Any
     for stop in range(horizon, 0, -stride):
         steps = policies[max(stop - stride, 0) : stop]
         drift, scale = induct(moves, values, next_values, ceilings, steps, policy, drift, can_end, rounding)
-        largest = max(largest, scale)
+        largest = max(largest, within_range(scale))
         bound = _accumulated(
             rounding * (largest + spread) + UNDERFLOW, moves.discount * (1 + rounding), horizon
         )
         if progress:
             progress(bound)
-    if not np.isfinite(largest):
-        raise ValueError("the values are too large for floating point; scale the rewards down")
     return Induction(values, next_values, policies, bound)
 
 

@@ -57,11 +57,14 @@ class Plan:
         with read_archive(path, cls.kind) as contents:
             mdp = contents["mdp"] = unpack_model(contents["mdp"])
             contents["encoding"] = Encoding(mdp, contents["encoding"])
-            for name, array in contents.items():
-                if name in ("policy", "policies") and array is not None:
-                    _check_actions(mdp, array, n_dimensions=1 + (name == "policies"))
-                elif isinstance(array, np.ndarray):
-                    checked_array(array, float, (mdp.n_states,))
+            for field in fields(cls):
+                value = contents[field.name]
+                if not isinstance(value, field.type):  # type: ignore[arg-type]
+                    raise ValueError(f"its contents are damaged: {field.name} is {value!r}")
+                if field.name in ("policy", "policies") and value is not None:
+                    _check_actions(mdp, value, n_dimensions=1 + (field.name == "policies"))
+                elif isinstance(value, np.ndarray):
+                    checked_array(value, float, (mdp.n_states,))
             return cls(**contents)
 
     def _table(self, title: str, columns: Mapping[str, np.ndarray]) -> str:

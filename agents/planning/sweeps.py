@@ -86,7 +86,9 @@ class OrderedSweeps:
         position = np.array([0, 0, 0, int(self.patience * moves.size / 4)])
         while position[0] < self.bounds.size - 1:
             graph = self.starts, self.sources, self.bounds
-            report(*_sweep_components(moves, *graph, values, active, residual, self.patience, position))
+            report(
+                *_sweep_components(moves, *graph, values, active, residual, self.patience, position, CHUNK)
+            )
         return not active.any()
 
 
@@ -158,11 +160,12 @@ def _sweep_components(
     residual: float,
     patience: float,
     position: np.ndarray,
+    chunk: int,
 ) -> tuple[float, int]:
-    """Go on from ``position`` for one chunk of work. Returns the last sweep's change and the sweeps made."""
+    """Go on from ``position`` for one ``chunk`` of work. Returns the last sweep's change and the sweeps made."""
     component, sweep, spent, spare = position[0], position[1], position[2], position[3]
     work, most_sweeps, first_sweep, change = 0, 0, sweep, 0.0
-    while component < bounds.size - 1 and work < CHUNK:
+    while component < bounds.size - 1 and work < chunk:
         begin, end = bounds[component], bounds[component + 1]
         sweep += 1
         backwards = sweep % BACKWARDS_EVERY == 2

@@ -16,7 +16,7 @@ from agents.planning.graph import made_to_end
 from agents.planning.moves import Moves
 from agents.planning.optimiser import Optimiser
 from agents.planning.solution import Solution
-from agents.planning.tolerance import Tolerance
+from agents.planning.tolerance import Tolerance, within_range
 from agents.planning.total import FinitePart
 from envs.inspection import encoding_of, model_of
 from envs.markov.limits import check_count
@@ -37,6 +37,7 @@ class Iterate(NamedTuple):
 def _value_iterates(moves: Moves) -> Iterator[Iterate]:
     transitions, firsts = moves.matrix, moves.first[:-1]
 
+    @np.errstate(over="ignore")
     def backup(values: np.ndarray) -> np.ndarray:
         """The Bellman equation: v(s) = max over a of r(s, a) + discount * sum of P(s' | s, a) v(s')."""
         q_values = moves.rewards + moves.discount * (transitions @ values)
@@ -45,7 +46,7 @@ def _value_iterates(moves: Moves) -> Iterator[Iterate]:
     values = backup(np.zeros(moves.n_states))
     while True:
         improved = backup(values)
-        residual = np.abs(improved - values).max()
+        residual = np.abs(within_range(improved) - values).max()
         yield Iterate(values, None, residual, last=not residual > EPSILON * np.abs(values).max())
         values = improved
 
@@ -55,7 +56,7 @@ def _policy_iterates(moves: Moves) -> Iterator[Iterate]:
     policy = made_to_end(moves, best_choices(moves, moves.legal.astype(float)))
     while True:
         # Evaluate: solve v = r + discount * P v for this policy.
-        values = moves.process(policy).values(moves.discount)
+        values = within_range(moves.process(policy).values(moves.discount))
         # Improve: switch wherever another action is better by more than rounding, so that ties cannot cycle.
         q_values = moves.rewards + moves.discount * (transitions @ values)
         greedy = best_choices(moves, q_values)
@@ -70,41 +71,43 @@ def value_iteration(
     problem: Any, discount: float | None = None, tol: float | None = None, max_iterations: int = MAX_SWEEPS
 ) -> Solution:
     """Back up every state at once, from values of 0, until the error bound is within ``tol``."""
-    return next(_Run(problem, discount, tol, max_iterations).solutions(_value_iterates, every=False))
+    return next(_Run(problem, discount, tol, max_iterations, every=False).solutions(_value_iterates))
 
 
 def policy_iteration(
     problem: Any, discount: float | None = None, tol: float | None = None, max_iterations: int = MAX_ROUNDS
 ) -> Solution:
     """Evaluate a policy exactly and make it greedy, in turn, from each state's first legal action."""
-    return next(_Run(problem, discount, tol, max_iterations).solutions(_policy_iterates, every=False))
+    return next(_Run(problem, discount, tol, max_iterations, every=False).solutions(_policy_iterates))
 
 
 def iterate_values(
     problem: Any, discount: float | None = None, tol: float | None = None, max_iterations: int = MAX_SWEEPS
 ) -> Iterator[Solution]:
     """The values after each sweep of `value_iteration`, with the policy that is greedy for them."""
-    return _Run(problem, discount, tol, max_iterations).solutions(_value_iterates, every=True)
+    return _Run(problem, discount, tol, max_iterations, every=True).solutions(_value_iterates)
 
 
 def iterate_policies(
     problem: Any, discount: float | None = None, tol: float | None = None, max_iterations: int = MAX_ROUNDS
 ) -> Iterator[Solution]:
     """Each policy of `policy_iteration`, with its values."""
-    return _Run(problem, discount, tol, max_iterations).solutions(_policy_iterates, every=True)
+    return _Run(problem, discount, tol, max_iterations, every=True).solutions(_policy_iterates)
 
 
 class _Run:
-    """Bounds the error of an algorithm's iterates, and stops it."""
+    """Bounds the error of an algorithm's iterates, and stops it. Yields the last, or ``every`` one."""
 
-    def __init__(self, problem: Any, discount: float | None, tol: float | None, max_iterations: int) -> None:
-        self.tolerance, self.cap = Tolerance(tol), check_count(max_iterations, "max_iterations")
+    def __init__(
+        self, problem: Any, discount: float | None, tol: float | None, max_iterations: int, every: bool
+    ) -> None:
+        self.tolerance, self.every = Tolerance(tol, depth=1 if every else 2), every
+        self.cap = check_count(max_iterations, "max_iterations")
         self.part = FinitePart(model_of(problem, discount))
         self.encoding = encoding_of(problem, self.part.mdp)
 
-    def solutions(self, algorithm: Callable[[Moves], Iterator[Iterate]], every: bool) -> Iterator[Solution]:
-        """The last iterate, or ``every`` one."""
-        moves, tol = self.part.moves, self.tolerance.tol
+    def solutions(self, algorithm: Callable[[Moves], Iterator[Iterate]]) -> Iterator[Solution]:
+        moves, tol, every = self.part.moves, self.tolerance.tol, self.every
         optimiser = Optimiser(moves)
         promising = tol * (1 - moves.discount or 1)  # a residual that may be low enough to stop at
         for count, (values, policy, residual, last) in enumerate(algorithm(moves), start=1):

@@ -4,16 +4,26 @@ import warnings
 from numbers import Real
 from typing import Any
 
+import numpy as np
+
 DEFAULT_TOL = 1e-6
+
+
+def within_range(values: Any) -> Any:
+    """``values``, unless they have overflowed."""
+    if not np.isfinite(values).all():
+        raise ValueError("the values are too large for floating point; scale the rewards down")
+    return values
 
 
 class Tolerance:
     """A ``tol`` that the user gave must be met. The default gives way to the floor that rounding sets."""
 
-    def __init__(self, tol: Any) -> None:
+    def __init__(self, tol: Any, depth: int = 1) -> None:
+        """A warning points to the user's line, which is ``depth`` calls above the one to `judge`."""
         if tol is not None and not (isinstance(tol, Real) and float(tol) >= 0):
             raise ValueError(f"tol must be a number, 0 or more, not {tol!r}")
-        self.given = tol is not None
+        self.given, self.depth = tol is not None, depth
         self.tol = float(tol) if self.given else DEFAULT_TOL
 
     def judge(self, bound: float, at_floor: bool, cap: str = "") -> bool:
@@ -27,5 +37,5 @@ class Tolerance:
         else:
             reason = "episodes can last so long, or loops cost so little, that rounding hides the rest"
         message = f"not converged: the error bound is {bound:.3g} and tol is {self.tol:g}, because {reason}"
-        warnings.warn(message, RuntimeWarning, stacklevel=3)
+        warnings.warn(message, RuntimeWarning, stacklevel=2 + self.depth)
         return False

@@ -19,6 +19,7 @@ from agents.planning.certificate import Certificate, advantages_of
 from agents.planning.graph import UNREACHED, distances, end_components, heading_for, sure_to_finish
 from agents.planning.loops import Loops, judge_loops
 from agents.planning.moves import Moves
+from agents.planning.tolerance import within_range
 from envs.markov.mdp import MDP
 from envs.markov.rows import EPSILON, frozen
 from envs.markov.valuation import UndefinedTotalError
@@ -68,9 +69,7 @@ class FinitePart:
 
     def lifted(self, certificate: Certificate) -> tuple[np.ndarray, np.ndarray]:
         """The values and actions of the model's own states."""
-        values, policy = certificate.values, certificate.policy
-        if not np.isfinite(values).all():
-            raise ValueError("the values are too large for floating point; scale the rewards down")
+        values, policy = within_range(certificate.values), certificate.policy
         for step in reversed(self._steps):
             values, policy = step.undo(values, policy)
         # Going round a cancelling loop until it reaches a state worth less than 0 beats leaving it.
