@@ -131,7 +131,17 @@ def forest(n_states: int = 100_000, discount: float = 0.999) -> Arrays:
 def shortest_path(side: int = 300) -> Arrays:
     """An open slippery grid at discount 1: each step costs 1 until a corner is reached."""
     mdp = ozgym.grid_world(["." * side] * (side - 1) + ["." * (side - 1) + "G"], slip=0.1, discount=1)
+    return Arrays(_moves_of(mdp), np.where(mdp.terminal[:, None], 0.0, -np.ones(4)), 1.0, mdp.terminal)
+
+
+def four_by_three() -> Arrays:
+    """The 4x3 world with exits that pay for ever, since QuantEcon's episodes cannot end."""
+    mdp = ozgym.problems.grid_world_4x3(absorbing="forever")
+    return Arrays(_moves_of(mdp), mdp.expected_rewards.copy(), mdp.discount)
+
+
+def _moves_of(mdp: ozgym.MDP) -> sparse.csr_array:
     offsets, chances, successors, _, _ = mdp.dynamics
     matrix = sparse.csr_array((chances, successors, offsets), (mdp.legal.size, mdp.n_states), copy=True)
     matrix.sum_duplicates()
-    return Arrays(matrix, np.where(mdp.terminal[:, None], 0.0, -np.ones(4)), 1.0, mdp.terminal)
+    return matrix
