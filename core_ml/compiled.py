@@ -92,7 +92,10 @@ def _next_or_none(waiting: deque[int]) -> int | None:
         return None
 
 
-_n_cores = cache(joblib.cpu_count)
+@cache
+def _n_cores() -> int:
+    """``NUMBA_NUM_THREADS`` lowers it. joblib sets that in its workers, so that they share the cores."""
+    return min(joblib.cpu_count(), numba.config.NUMBA_NUM_THREADS)
 
 
 @cache

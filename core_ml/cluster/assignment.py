@@ -47,7 +47,8 @@ def assign(
     X: Floats, rows: Indices, centres: Floats, screen: Screen, labels: Indices, margins: Floats
 ) -> None:
     """Fill in a label and a lower bound on the margin for each of ``rows``."""
-    rounded_centres, centre_squares = round_queries(screen, centres)
+    centre_squares = np.empty(len(centres), np.float32)
+    rounded_centres = round_queries(screen, centres, centre_squares)
     block = np.zeros((BLOCK, X.shape[1] + 1), np.float32)
     products = np.empty((len(centres), BLOCK), np.float32)
     least, second, squares = np.empty(BLOCK, np.int32), np.empty(BLOCK, np.int32), np.empty(BLOCK, np.float32)

@@ -1,6 +1,5 @@
 """k-means: the k centres that minimise the inertia, Σ w |x - nearest centre|²."""
 
-import warnings
 from collections.abc import Iterator
 from typing import Any, Self
 
@@ -13,6 +12,7 @@ from sklearn.utils import check_array, check_random_state
 from core_ml.cluster.assignment import UNASSIGNED, distances_to_centres, nearest_centres
 from core_ml.cluster.lloyd import lloyd
 from core_ml.cluster.seeding import sampled_centres, spread_centres
+from core_ml.fitting import all_or_nothing, warn
 from core_ml.validation import (
     Floats,
     Indices,
@@ -56,6 +56,7 @@ class KMeans(ClassNamePrefixFeaturesOutMixin, TransformerMixin, ClusterMixin, Ba
         self.tol = tol
         self.random_state = random_state
 
+    @all_or_nothing
     def fit(self, X: ArrayLike, y: None = None, sample_weight: ArrayLike | None = None) -> Self:
         k = check_count("n_clusters", self.n_clusters)
         max_iter, tol = check_count("max_iter", self.max_iter), check_number("tol", self.tol)
@@ -74,10 +75,10 @@ class KMeans(ClassNamePrefixFeaturesOutMixin, TransformerMixin, ClusterMixin, Ba
 
         if not best.converged:
             message = f"k-means was still moving after max_iter = {max_iter} steps; raise max_iter or tol"
-            warnings.warn(message, ConvergenceWarning, stacklevel=2)
+            warn(message, ConvergenceWarning)
         elif (n_used := np.count_nonzero(np.bincount(best.labels))) < k:
             message = f"X has only {n_used} distinct rows, so {k - n_used} of the {k} clusters are empty"
-            warnings.warn(message, ConvergenceWarning, stacklevel=2)
+            warn(message, ConvergenceWarning)
         return self
 
     def predict(self, X: ArrayLike) -> Indices:

@@ -84,7 +84,11 @@ class _Clusters:
             labels, margins = np.empty_like(rows), np.empty(len(rows))
             assign(self.X, rows, self.centres, self.screen, labels, margins)
             self.margins[rows] = margins
-            return len(rows), *_transfer(self.X, self.weights, self.centres, self.labels, rows, labels)
+            masses, pulls = np.zeros(len(self.centres)), np.zeros(self.centres.shape)
+            n_changed = _transfer(
+                self.X, self.weights, self.centres, self.labels, rows, labels, masses, pulls
+            )
+            return len(rows), n_changed, masses, pulls
 
         work = 8 * len(self.X) + assignment_work(self.n_measured, self.centres)
         n_measured, n_changed, masses, pulls = zip(*in_slices(assign_slice, len(self.X), work), strict=True)
@@ -97,8 +101,15 @@ class _Clusters:
         costs = np.empty(len(self.X))
 
         def count_slice(start: int, stop: int) -> tuple[Floats, Floats]:
-            rows = slice(start, stop)
-            return _count(self.X[rows], self.weights[rows], self.centres, self.labels[rows], costs[rows])
+            rows, masses, pulls = (
+                slice(start, stop),
+                np.zeros(len(self.centres)),
+                np.zeros(self.centres.shape),
+            )
+            _count(
+                self.X[rows], self.weights[rows], self.centres, self.labels[rows], costs[rows], masses, pulls
+            )
+            return masses, pulls
 
         masses, pulls = zip(*in_slices(count_slice, len(self.X), 4 * self.X.size), strict=True)
         self.masses, self.pulls = np.sum(masses, axis=0), np.sum(pulls, axis=0)
@@ -132,12 +143,19 @@ def _rows_in_doubt(labels: Indices, margins: Floats, losses: Floats, start: int,
     return rows[:n_rows]
 
 
-@kernel
+@inner_kernel
 def _transfer(
-    X: Floats, weights: Floats, centres: Floats, labels: Indices, rows: Indices, new_labels: Indices
-) -> tuple[int, Floats, Floats]:
-    """Relabel ``rows``. Returns how many changed, and the changes in mass and in pull."""
-    n_changed, masses, pulls = 0, np.zeros(len(centres)), np.zeros(centres.shape)
+    X: Floats,
+    weights: Floats,
+    centres: Floats,
+    labels: Indices,
+    rows: Indices,
+    new_labels: Indices,
+    masses: Floats,
+    pulls: Floats,
+) -> int:
+    """Relabel ``rows``, and add the changes to ``masses`` and ``pulls``. Returns how many rows changed."""
+    n_changed = 0
     for place in range(len(rows)):
         row = rows[place]
         old, new = labels[row], new_labels[place]
@@ -147,17 +165,15 @@ def _transfer(
             _add_row(X, row, weights[row], centres, new, masses, pulls)
             labels[row] = new
             n_changed += 1
-    return n_changed, masses, pulls
+    return n_changed
 
 
-@kernel
+@inner_kernel
 def _count(
-    X: Floats, weights: Floats, centres: Floats, labels: Indices, costs: Floats
-) -> tuple[Floats, Floats]:
-    masses, pulls = np.zeros(len(centres)), np.zeros(centres.shape)
+    X: Floats, weights: Floats, centres: Floats, labels: Indices, costs: Floats, masses: Floats, pulls: Floats
+) -> None:
     for row in range(len(X)):
         costs[row] = _add_row(X, row, weights[row], centres, labels[row], masses, pulls)
-    return masses, pulls
 
 
 @inner_kernel

@@ -1,7 +1,6 @@
 """A Gaussian mixture, p(x) = Σ weight_c N(x; mean_c, covariance_c), fitted by expectation-maximisation."""
 
 import math
-import warnings
 from collections.abc import Iterator
 from typing import Any, NamedTuple, Self
 
@@ -17,6 +16,7 @@ from core_ml.cluster.gaussians import Gaussians, expectation, log_joint, maximis
 from core_ml.cluster.lloyd import lloyd
 from core_ml.cluster.seeding import spread_centres
 from core_ml.compiled import one_blas_thread
+from core_ml.fitting import all_or_nothing, warn
 from core_ml.validation import (
     Floats,
     Indices,
@@ -73,6 +73,7 @@ class GaussianMixture(DensityMixin, BaseEstimator):
         self.n_init = n_init
         self.random_state = random_state
 
+    @all_or_nothing
     def fit(self, X: ArrayLike, y: None = None) -> Self:
         k = check_count("n_components", self.n_components)
         X = fit_features(self, X, min_rows=2, check_finite=False)
@@ -98,10 +99,10 @@ class GaussianMixture(DensityMixin, BaseEstimator):
 
         if not best.converged:
             message = f"EM was still climbing after max_iter = {self.max_iter} steps; raise max_iter or tol"
-            warnings.warn(message, ConvergenceWarning, stacklevel=2)
+            warn(message, ConvergenceWarning)
         if n_unused := np.count_nonzero(self.weights_ < 1e-15):
             message = f"{n_unused} of the {k} components have no rows; X may have too few distinct ones"
-            warnings.warn(message, ConvergenceWarning, stacklevel=2)
+            warn(message, ConvergenceWarning)
         return self
 
     def fit_predict(self, X: ArrayLike, y: None = None) -> Indices:

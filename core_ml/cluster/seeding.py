@@ -101,7 +101,8 @@ def _promised_costs(
     candidates: Floats, screen: Screen, blocks: Singles, state: _State, unit: float, start: int, stop: int
 ) -> Floats:
     """The total cost with each candidate added, by the screen's lower bounds, which are kept in the state."""
-    queries, squares = round_queries(screen, candidates)
+    squares = np.empty(len(candidates), np.float32)
+    queries = round_queries(screen, candidates, squares)
     totals = np.zeros(len(candidates))
     for block in range(start, stop):
         rows = slice(block * BLOCK, (block + 1) * BLOCK)

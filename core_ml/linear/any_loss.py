@@ -10,6 +10,7 @@ from sklearn.utils import check_random_state
 from core_ml import losses
 from core_ml.compiled import one_blas_thread
 from core_ml.descent import gradient_descent
+from core_ml.fitting import all_or_nothing
 from core_ml.linear.base import (
     FINITE,
     LinearModel,
@@ -166,6 +167,7 @@ class LinearRegressor(PlaneRegressor, _AnyLoss):
             loss, penalty, alpha, fit_intercept, step, decay, batch_size, max_iter, tol, random_state
         )
 
+    @all_or_nothing
     @one_blas_thread()
     def fit(self, X: ArrayLike, y: ArrayLike) -> Self:
         X = fit_features(self, X)
@@ -200,6 +202,7 @@ class LinearClassifier(PlaneClassifier, _AnyLoss):
             loss, penalty, alpha, fit_intercept, step, decay, batch_size, max_iter, tol, random_state
         )
 
+    @all_or_nothing
     @one_blas_thread()
     def fit(self, X: ArrayLike, y: ArrayLike) -> Self:
         X = fit_features(self, X)

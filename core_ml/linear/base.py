@@ -1,11 +1,7 @@
 """What the linear models share: holding a fitted plane, and predicting from it."""
 
-import inspect
-import warnings
 from collections.abc import Sequence
 from dataclasses import dataclass
-from itertools import takewhile
-from traceback import walk_stack
 from typing import Any
 
 import numpy as np
@@ -14,6 +10,7 @@ from sklearn.base import BaseEstimator, ClassifierMixin, RegressorMixin
 from sklearn.exceptions import ConvergenceWarning
 from sklearn.utils.class_weight import compute_class_weight
 
+from core_ml.fitting import warn
 from core_ml.linear.centred import Centred
 from core_ml.validation import Floats, Indices, class_labels, predict_features, sample_weights
 
@@ -129,13 +126,6 @@ def signs(codes: Indices, n_classes: int) -> Floats:
     """Targets of -1 and +1: a column per class against the rest, or one column for two classes."""
     positives = np.arange(n_classes) if n_classes > 2 else np.array([1])
     return 2.0 * (codes[:, None] == positives) - 1.0
-
-
-def warn(message: str, category: type[Warning] = UserWarning) -> None:
-    """Warn, pointing at the line that called ``fit``."""
-    modules = (frame.f_globals.get("__name__", "") for frame, _ in walk_stack(inspect.currentframe()))
-    inside = takewhile(lambda module: module.startswith(("core_ml.", "contextlib")), modules)
-    warnings.warn(message, category, stacklevel=len(list(inside)) + 1)
 
 
 def warn_not_unique(reason: str) -> None:

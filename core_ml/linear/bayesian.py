@@ -7,6 +7,7 @@ from numpy.typing import ArrayLike
 from scipy.special import stdtrit
 
 from core_ml.compiled import one_blas_thread
+from core_ml.fitting import all_or_nothing
 from core_ml.linear.base import FINITE, POSITIVE, Plane, PlaneRegressor
 from core_ml.linear.centred import Centred
 from core_ml.linear.factor import factorise
@@ -37,6 +38,7 @@ class BayesianLinearRegression(PlaneRegressor):
         self.noise_variance = noise_variance
         self.fit_intercept = fit_intercept
 
+    @all_or_nothing
     @one_blas_thread()
     def fit(self, X: ArrayLike, y: ArrayLike) -> Self:
         self._alpha = check_number("alpha", self.alpha, POSITIVE, FINITE)

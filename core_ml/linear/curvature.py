@@ -68,7 +68,8 @@ class Curvature:
         """``H⁻¹ gradient``, by the two loops of L-BFGS."""
         if not self.n_remembered:
             return self._divide_uncorrected(gradient)
-        rest, shares = _take_out(self.moves, self.turns, self.n_remembered, gradient)
+        rest = gradient.copy()
+        shares = _take_out(self.moves, self.turns, self.n_remembered, rest)
         slot = (self.n_remembered - 1) % REMEMBERED_STEPS
         move, turn = self.moves[slot], self.turns[slot]
         result = self._divide_uncorrected(rest) * (move @ turn / (turn @ self._divide_uncorrected(turn)))
@@ -95,15 +96,15 @@ class Curvature:
 
 
 @simd_kernel
-def _take_out(moves: Floats, turns: Floats, count: int, gradient: Floats) -> tuple[Floats, Floats]:
-    """Split ``gradient`` into shares of the remembered turns, newest first, and a rest."""
-    rest, shares = gradient.copy(), np.empty(len(moves))
+def _take_out(moves: Floats, turns: Floats, count: int, rest: Floats) -> Floats:
+    """Take shares of the remembered turns out of a gradient, newest first, leaving the ``rest``."""
+    shares = np.empty(len(moves))
     for step in range(count - 1, max(count - len(moves), 0) - 1, -1):
         slot = step % len(moves)
         shares[slot] = _dot(moves[slot], rest) / _dot(moves[slot], turns[slot])
         for j in range(len(rest)):
             rest[j] -= shares[slot] * turns[slot, j]
-    return rest, shares
+    return shares
 
 
 @simd_kernel

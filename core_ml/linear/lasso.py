@@ -8,6 +8,7 @@ from scipy.linalg import lapack
 from sklearn.base import MultiOutputMixin
 
 from core_ml.compiled import one_blas_thread, simd_kernel
+from core_ml.fitting import all_or_nothing
 from core_ml.linear.base import FINITE, Plane, PlaneRegressor, warn_not_unique, warn_unfinished
 from core_ml.linear.centred import Centred
 from core_ml.linear.factor import EPSILON, accurate_cholesky, factorise
@@ -45,6 +46,7 @@ class Lasso(MultiOutputMixin, PlaneRegressor):
         self.max_iter = max_iter
         self.tol = tol
 
+    @all_or_nothing
     @one_blas_thread()
     def fit(self, X: ArrayLike, y: ArrayLike, sample_weight: ArrayLike | None = None) -> Self:
         alpha = check_number("alpha", self.alpha, most=FINITE)

@@ -7,6 +7,7 @@ from numpy.typing import ArrayLike
 from sklearn.base import MultiOutputMixin
 
 from core_ml.compiled import one_blas_thread
+from core_ml.fitting import all_or_nothing
 from core_ml.linear.base import (
     FINITE,
     Plane,
@@ -56,6 +57,7 @@ class LinearRegression(MultiOutputMixin, PlaneRegressor):
     def __init__(self, *, fit_intercept: bool = True) -> None:
         self.fit_intercept = fit_intercept
 
+    @all_or_nothing
     @one_blas_thread()
     def fit(self, X: ArrayLike, y: ArrayLike, sample_weight: ArrayLike | None = None) -> Self:
         X = fit_features(self, X, check_finite=False)
@@ -104,6 +106,7 @@ class Ridge(MultiOutputMixin, PlaneRegressor):
         self.alpha = alpha
         self.fit_intercept = fit_intercept
 
+    @all_or_nothing
     @one_blas_thread()
     def fit(self, X: ArrayLike, y: ArrayLike, sample_weight: ArrayLike | None = None) -> Self:
         alpha = check_number("alpha", self.alpha, most=FINITE)
@@ -124,6 +127,7 @@ class LeastSquaresClassifier(PlaneClassifier):
         self.alpha = alpha
         self.fit_intercept = fit_intercept
 
+    @all_or_nothing
     @one_blas_thread()
     def fit(self, X: ArrayLike, y: ArrayLike, sample_weight: ArrayLike | None = None) -> Self:
         alpha = check_number("alpha", self.alpha, most=FINITE)

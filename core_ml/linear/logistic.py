@@ -8,11 +8,11 @@ from scipy.special import log_expit, log_softmax
 from sklearn.exceptions import ConvergenceWarning
 
 from core_ml.compiled import one_blas_thread
+from core_ml.fitting import all_or_nothing, warn
 from core_ml.linear.base import (
     POSITIVE,
     Plane,
     PlaneClassifier,
-    warn,
     warn_collinear,
     warn_unfinished,
     weighted_classes,
@@ -56,6 +56,7 @@ class LogisticRegression(PlaneClassifier):
         self.max_iter = max_iter
         self.tol = tol
 
+    @all_or_nothing
     @one_blas_thread()
     def fit(self, X: ArrayLike, y: ArrayLike, sample_weight: ArrayLike | None = None) -> Self:
         C, l1_ratio = check_number("C", self.C, POSITIVE), check_number("l1_ratio", self.l1_ratio, most=1)

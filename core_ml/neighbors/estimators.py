@@ -8,6 +8,7 @@ from sklearn.base import BaseEstimator, ClassifierMixin, RegressorMixin
 from sklearn.utils.validation import check_is_fitted
 
 from core_ml.compiled import kernel
+from core_ml.fitting import all_or_nothing
 from core_ml.neighbors.search import NeighborSearch
 from core_ml.neighbors.shortlist import Ballots, Shortlist
 from core_ml.validation import (
@@ -82,6 +83,7 @@ class KNeighborsClassifier(ClassifierMixin, _KNeighbors):
     a tied vote goes to the class that sorts first.
     """
 
+    @all_or_nothing
     def fit(self, X: ArrayLike, y: ArrayLike) -> Self:
         X = fit_features(self, X, check_finite=False)
         self.classes_, codes = class_labels(y, len(X))
@@ -102,6 +104,7 @@ class KNeighborsRegressor(RegressorMixin, _KNeighbors):
     The parameters and the rule for ties are those of ``KNeighborsClassifier``.
     """
 
+    @all_or_nothing
     def fit(self, X: ArrayLike, y: ArrayLike) -> Self:
         X = fit_features(self, X, check_finite=False)
         return self._remember(X, Ballots(np.zeros(len(X), np.intp), real_targets(y, len(X)).copy(), 1))

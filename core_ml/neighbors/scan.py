@@ -24,7 +24,8 @@ def scan_manhattan(points: Floats, queries: Floats, shortlist: Shortlist, ballot
 def scan_euclidean(points: Floats, queries: Floats, shortlist: Shortlist, ballots: Ballots) -> None:
     """Screen a tile of pairs with one matrix product, and measure those that it cannot rule out."""
     screen = Screen.around(points)
-    rounded_queries, squares = round_queries(screen, queries)
+    squares = np.empty(len(queries), np.float32)
+    rounded_queries = round_queries(screen, queries, squares)
 
     def scan_slice(slab: Singles, slab_start: int, start: int, stop: int) -> None:
         for top in range(start, stop, TILE_QUERIES):

@@ -39,16 +39,16 @@ class Screen(NamedTuple):
 
 
 @kernel
-def round_queries(screen: Screen, rows: Floats) -> tuple[Singles, Singles]:
-    """Rows (-2 q, 1), and each |q|². That and the product with a point's row add up to the lower bound."""
+def round_queries(screen: Screen, rows: Floats, squares: Singles) -> Singles:
+    """Rows (-2 q, 1). Fills in each |q|²: that and the product with a point's row make the lower bound."""
     n_rows, n_columns = rows.shape
-    rounded, squares = np.empty((n_rows, n_columns + 1), np.float32), np.empty(n_rows, np.float32)
+    rounded = np.empty((n_rows, n_columns + 1), np.float32)
     _round_points(screen, rows, rounded)
     for row in range(n_rows):
         for column in range(n_columns):
             rounded[row, column] *= -2
         squares[row], rounded[row, n_columns] = rounded[row, n_columns], 1
-    return rounded, squares
+    return rounded
 
 
 @inner_kernel

@@ -1,6 +1,5 @@
 """Distances along a manifold: shortest paths through the graph that joins each point to its neighbours."""
 
-import warnings
 from typing import NamedTuple
 
 import numpy as np
@@ -8,6 +7,7 @@ from scipy.sparse import csr_array
 from scipy.sparse.csgraph import connected_components
 
 from core_ml.compiled import in_slices, kernel
+from core_ml.fitting import warn
 from core_ml.neighbors.search import NeighborSearch
 from core_ml.validation import Floats, Indices
 
@@ -33,10 +33,9 @@ def neighbor_graph(search: NeighborSearch, k: int) -> Graph:
     links = csr_array((np.ones(len(ends)), ends, k * np.arange(n_points + 1)), shape=(n_points, n_points))
     n_pieces, pieces = connected_components(links, directed=False)
     if n_pieces > 1:
-        warnings.warn(
+        warn(
             f"With n_neighbors = {k} the points fall into {n_pieces} separate pieces, which were joined "
             "where they come closest. Raise n_neighbors to connect them.",
-            stacklevel=3,
         )
         bridges = zip(*_bridges(search.points, pieces), strict=True)
         starts, ends, lengths = map(np.append, (starts, ends, lengths), bridges)

@@ -5,7 +5,6 @@
 EM alternates between inferring each row's z from the entries that it has, and regressing each column on z.
 """
 
-import warnings
 from collections.abc import Iterator
 from typing import Any, NamedTuple, Self
 
@@ -14,6 +13,7 @@ from numpy.typing import ArrayLike
 from sklearn.base import BaseEstimator, OneToOneFeatureMixin, TransformerMixin
 from sklearn.exceptions import ConvergenceWarning
 
+from core_ml.fitting import all_or_nothing, warn
 from core_ml.reduction.axes import principal_axes
 from core_ml.validation import (
     Floats,
@@ -59,6 +59,7 @@ class LowRankImputer(OneToOneFeatureMixin, TransformerMixin, BaseEstimator):
         self.max_iter = max_iter
         self.tol = tol
 
+    @all_or_nothing
     def fit(self, X: ArrayLike, y: None = None) -> Self:
         rank = check_count("n_components", self.n_components)
         max_iter, tol = check_count("max_iter", self.max_iter), check_number("tol", self.tol)
@@ -79,7 +80,7 @@ class LowRankImputer(OneToOneFeatureMixin, TransformerMixin, BaseEstimator):
             previous = log_likelihood
         else:
             message = f"EM was still climbing after max_iter = {max_iter} steps; raise max_iter or tol"
-            warnings.warn(message, ConvergenceWarning, stacklevel=2)
+            warn(message, ConvergenceWarning)
 
         varying = self._scale > 0
         self._model, self.noise_variance_ = model, model.noise

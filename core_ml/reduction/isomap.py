@@ -7,6 +7,7 @@ from numpy.typing import ArrayLike
 from scipy.sparse.linalg import eigsh
 from sklearn.base import BaseEstimator, ClassNamePrefixFeaturesOutMixin, TransformerMixin
 
+from core_ml.fitting import all_or_nothing
 from core_ml.neighbors.search import NeighborSearch
 from core_ml.reduction.axes import top_eigenpairs, with_fixed_signs
 from core_ml.reduction.geodesics import neighbor_graph, paths_from_outside, shortest_paths
@@ -34,6 +35,7 @@ class Isomap(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimator):
         self.n_components = n_components
         self.n_landmarks = n_landmarks
 
+    @all_or_nothing
     def fit(self, X: ArrayLike, y: None = None) -> Self:
         k = check_count("n_neighbors", self.n_neighbors)
         n_components = check_count("n_components", self.n_components)

@@ -1,6 +1,5 @@
 """Principal component analysis: the flat subspace through the mean that keeps the most variance."""
 
-import warnings
 from numbers import Integral, Real
 from typing import Self
 
@@ -10,6 +9,7 @@ from sklearn.base import BaseEstimator, ClassNamePrefixFeaturesOutMixin, Transfo
 from sklearn.utils import check_array
 from sklearn.utils.validation import check_is_fitted
 
+from core_ml.fitting import all_or_nothing, warn
 from core_ml.reduction.axes import Axes, is_trusted, principal_axes, project
 from core_ml.validation import Floats, check_squarable, fit_features, predict_features
 
@@ -33,6 +33,7 @@ class PCA(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimator):
         self.n_components = n_components
         self.whiten = whiten
 
+    @all_or_nothing
     def fit(self, X: ArrayLike, y: None = None) -> Self:
         X = fit_features(self, X, min_rows=2, check_finite=False)
         axes, k = self._axes(X)
@@ -48,7 +49,7 @@ class PCA(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimator):
         if is_tied.any():
             first = is_tied.argmax()
             message = f"Components {first} and {first + 1} have the same variance, so they are not unique"
-            warnings.warn(message, stacklevel=2)
+            warn(message)
         return self
 
     def transform(self, X: ArrayLike) -> Floats:

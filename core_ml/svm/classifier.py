@@ -8,6 +8,7 @@ from numpy.typing import ArrayLike
 from sklearn.base import BaseEstimator, ClassifierMixin
 
 from core_ml.compiled import one_blas_thread
+from core_ml.fitting import all_or_nothing
 from core_ml.linear.base import FINITE, POSITIVE, Plane, weighted_classes, winners
 from core_ml.linear.centred import Centred
 from core_ml.svm.kernels import Kernel
@@ -56,6 +57,7 @@ class SVC(ClassifierMixin, BaseEstimator):
         self.tol = tol
         self.max_iter = max_iter
 
+    @all_or_nothing
     @one_blas_thread()
     def fit(self, X: ArrayLike, y: ArrayLike, sample_weight: ArrayLike | None = None) -> Self:
         C = check_number("C", self.C, POSITIVE, FINITE)

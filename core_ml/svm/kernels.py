@@ -88,24 +88,23 @@ def _raise_to_power(products: Floats, gamma: float, coef0: float, degree: int) -
 
 
 @simd_kernel
-def _scaled_squares(X: Floats, gamma: float) -> tuple[Floats, float]:
-    """``gamma · |x|²`` for each row, and the largest."""
-    squares, largest = np.empty(len(X)), 0.0
+def _scaled_squares(X: Floats, gamma: float, squares: Floats) -> float:
+    """Fill in ``gamma · |x|²`` for each row. Returns the largest."""
+    largest = 0.0
     for i in range(len(X)):
         total = 0.0
         for j in range(X.shape[1]):
             total += X[i, j] * X[i, j]
         squares[i] = gamma * total
         largest = max(largest, squares[i])
-    return squares, largest
+    return largest
 
 
 @kernel
 def _gaussian(products: Floats, A: Floats, B: Floats, gamma: float) -> bool:
     """Turn the products ``a·b`` into ``exp(-gamma |a - b|²)``, if that can be done accurately."""
-    of_a, largest_a = _scaled_squares(A, gamma)
-    of_b, largest_b = _scaled_squares(B, gamma)
-    if max(largest_a, largest_b) > LARGEST_EXPANSION:
+    of_a, of_b = np.empty(len(A)), np.empty(len(B))
+    if max(_scaled_squares(A, gamma, of_a), _scaled_squares(B, gamma, of_b)) > LARGEST_EXPANSION:
         return False
     for i in range(len(A)):
         row, own = products[i], of_a[i]

@@ -6,7 +6,8 @@ from functools import partial
 import numpy as np
 from sklearn.exceptions import ConvergenceWarning
 
-from core_ml.linear.base import Plane, warn, warn_unfinished
+from core_ml.fitting import warn
+from core_ml.linear.base import Plane, warn_unfinished
 from core_ml.linear.centred import Centred
 from core_ml.linear.interior_point import fit_kinked
 from core_ml.svm.kernels import Kernel

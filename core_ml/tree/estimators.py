@@ -9,6 +9,7 @@ from sklearn.base import BaseEstimator, ClassifierMixin, RegressorMixin
 from sklearn.utils import check_random_state
 from sklearn.utils.validation import check_is_fitted
 
+from core_ml.fitting import all_or_nothing
 from core_ml.tree.growth import LEAF, Limits, find_leaves, grow_tree
 from core_ml.tree.splits import ENTROPY, GINI, SQUARED_ERROR
 from core_ml.validation import (
@@ -65,19 +66,29 @@ class _DecisionTree(BaseEstimator):
         totals = np.bincount(tree.feature[forks], np.maximum(gains, 0), self.n_features_in_)
         return totals / (totals.sum() or 1.0)
 
-    def export_text(self, feature_names: Sequence[str] | None = None, max_depth: int = 10) -> str:
-        """The tree as nested rules, down to ``max_depth`` questions."""
+    def export_text(
+        self,
+        feature_names: Sequence[str] | None = None,
+        max_depth: int = 10,
+        class_names: Sequence[str] | None = None,
+    ) -> str:
+        """The tree as nested rules, down to ``max_depth`` questions. ``class_names`` follow ``classes_``."""
         check_is_fitted(self)
         tree, numbered = self.tree_, [f"x{column}" for column in range(self.n_features_in_)]
         names = getattr(self, "feature_names_in_", numbered) if feature_names is None else feature_names
         if len(names) != len(numbered):
             raise ValueError(f"feature_names has {len(names)} names for {len(numbered)} columns")
+        answers = self._predictions
+        if class_names is not None:
+            if len(class_names) != (n_classes := len(getattr(self, "classes_", ()))):
+                raise ValueError(f"class_names has {len(class_names)} names for {n_classes} classes")
+            answers = np.array(class_names, dtype=str)[tree.value.argmax(axis=1)]
         lines, waiting = [], [(0, "all rows")]
         while waiting:
             node, rule = waiting.pop()
             is_leaf = tree.feature[node] == LEAF
             if is_leaf or tree.depth[node] >= max_depth:
-                rule += f": {_rounded(self._predictions[node])} (n = {tree.n_node_samples[node]})"
+                rule += f": {_rounded(answers[node])} (n = {tree.n_node_samples[node]})"
                 rule += "" if is_leaf else " ..."
             else:
                 name, threshold = names[tree.feature[node]], _rounded(tree.threshold[node])
@@ -130,6 +141,7 @@ class DecisionTreeClassifier(ClassifierMixin, _DecisionTree):
         self.min_impurity_decrease = min_impurity_decrease
         self.random_state = random_state
 
+    @all_or_nothing
     def fit(self, X: ArrayLike, y: ArrayLike, sample_weight: ArrayLike | None = None) -> Self:
         check_choice("criterion", self.criterion, ("gini", "entropy"))
         X = fit_features(self, X)
@@ -167,6 +179,7 @@ class DecisionTreeRegressor(RegressorMixin, _DecisionTree):
         self.min_impurity_decrease = min_impurity_decrease
         self.random_state = random_state
 
+    @all_or_nothing
     def fit(self, X: ArrayLike, y: ArrayLike, sample_weight: ArrayLike | None = None) -> Self:
         check_choice("criterion", self.criterion, ("squared_error",))
         X = fit_features(self, X)

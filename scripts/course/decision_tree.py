@@ -9,7 +9,7 @@ from sklearn.model_selection import train_test_split
 from core_ml import DecisionTreeClassifier
 
 X, test_X, y, test_y = train_test_split(
-    *make_moons(5000, noise=0.4, random_state=0), train_size=300, random_state=0
+    *make_moons(5000, noise=0.4, random_state=0), train_size=800, random_state=0
 )
 grid = np.stack(np.meshgrid(np.linspace(-2, 3, 250), np.linspace(-1.5, 2, 175)), axis=-1)
 

@@ -4,6 +4,7 @@ import numpy as np
 import pytest
 from sklearn.base import BaseEstimator, clone, is_regressor
 from sklearn.datasets import load_iris
+from sklearn.exceptions import NotFittedError
 from sklearn.model_selection import GridSearchCV
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
@@ -71,6 +72,22 @@ def test_a_data_frame_gives_the_same_as_its_array(name):
     np.testing.assert_allclose(output(estimator.fit(frame, y), frame), from_array, atol=1e-9)
     assert list(estimator.feature_names_in_) == list(frame.columns)
     check_dataframe_column_names_consistency(name, make(name))
+
+
+def test_a_fit_that_fails_leaves_the_estimator_as_it_was(name):
+    estimator = make(name)
+    X, y = map(np.asarray, flowers(estimator))
+    narrow = np.where(X[:, :2] > 7, np.inf, X[:, :2])
+    with pytest.raises(ValueError, match="infinity"):
+        estimator.fit(narrow, y)
+    with pytest.raises(NotFittedError):
+        output(estimator, X[:, :2])
+    before = output(estimator.fit(X, y), X)
+    with pytest.raises(ValueError, match="infinity"):
+        estimator.fit(narrow, y)
+    np.testing.assert_array_equal(output(estimator, X), before)
+    with pytest.raises(ValueError, match="2 features"):
+        output(estimator, X[:, :2])
 
 
 def test_is_tuned_inside_a_pipeline(name):

@@ -138,6 +138,9 @@ def test_the_rules_read_with_the_data_frames_names():
         "    petal width (cm) > 1.75: virginica (n = 46)",
     ]
     assert model.export_text(max_depth=1).endswith("(n = 100) ...")
+    assert model.export_text(class_names=["a", "b", "c"]).endswith("> 1.75: c (n = 46)")
+    with pytest.raises(ValueError, match="2 names for 3 classes"):
+        model.export_text(class_names=["a", "b"])
 
 
 @pytest.mark.parametrize(
