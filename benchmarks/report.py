@@ -25,7 +25,7 @@ def table_line(row: Row) -> str:
     if row.ratio is not None:
         ratio = f"{row.ratio:,.0f}x" if row.ratio >= 100 else f"{row.ratio:.3g}x"
         if row.target is not None:
-            target = f"{row.target:,g}x" + ("" if row.ratio >= row.target else " **missed**")
+            target = f"{round(row.target, 2):,g}x" + ("" if row.ratio >= row.target else " **missed**")
     cells = row.what, duration(row.ours), row.peer, duration(row.theirs), ratio, target, row.note
     return "| " + " | ".join(cells) + " |"
 

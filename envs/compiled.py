@@ -11,7 +11,8 @@ Function = TypeVar("Function", bound=Callable[..., Any])
 def kernel(function: Function, **options: Any) -> Function:
     """Compile ``function`` with numba: without the GIL, and cached on disk if anywhere is writable.
 
-    Kernels check no index. Their callers do, once, before the call.
+    Kernels check no index. Their callers do, once, before the call. A kernel gives Python numbers or one
+    array, never a named tuple or a tuple of arrays: numba crashes if Ctrl-C comes while it builds those.
     """
     options = {"nogil": True, "error_model": "numpy", **options}
     try:

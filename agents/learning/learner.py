@@ -164,7 +164,7 @@ class Learner:
             action = int(np.isfinite(self._q[state]).argmax())  # what an illegal action acts as
         self._make_room(1)
         agent = self._tables()
-        step = experience(agent, state, action, float(reward), next_state, bool(terminated))
+        step = Step(*experience(agent, state, action, float(reward), next_state, bool(terminated)))
         compiled_update(type(self).update)(agent, step)
 
     @property

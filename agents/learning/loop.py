@@ -36,7 +36,7 @@ def make_loop(reset: Callable, act: Callable, update: Update) -> Loop:
                 action = choose(agent, state)
 
             next_state, reward, terminated, truncated = act(world, agent, state, action)
-            step = experience(agent, state, action, reward, next_state, terminated)
+            step = Step(*experience(agent, state, action, reward, next_state, terminated))
             update(agent, step)
             state, action, elapsed, earned = next_state, step.next_action, elapsed + 1, earned + reward
 
@@ -53,15 +53,14 @@ def make_loop(reset: Callable, act: Callable, update: Update) -> Loop:
 @inlined
 def experience(
     agent: Tables, state: int, action: int, reward: float, next_state: int, terminated: bool
-) -> Step:
-    """Count the visit and choose the next action, which SARSA must know before it learns."""
+) -> tuple[int, int, float, int, int, float, float, float]:
+    """The fields of a `Step`. Counts the visit, and chooses the next action, which SARSA must know first."""
     agent.visits[state, action] += 1
     agent.state_visits[state] += 1
     next_action = 0 if terminated else choose(agent, next_state)
     discount = 0.0 if terminated else agent.discount
     size = look_up(agent.step_sizes, agent.visits[state, action])
-    exploration = exploration_in(agent, next_state)
-    return Step(state, action, reward, next_state, next_action, discount, size, exploration)
+    return state, action, reward, next_state, next_action, discount, size, exploration_in(agent, next_state)
 
 
 @register_jitable(**INLINED)

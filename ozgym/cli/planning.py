@@ -19,7 +19,7 @@ from ozgym.cli.options import (
     parse_settings,
     parse_value,
 )
-from ozgym.cli.output import compile_notice, print_json, print_table, progress
+from ozgym.cli.output import compile_notice, print_json, print_table, progress, remark
 from ozgym.cli.results import labelled_actions, print_states, terms_of, write_files
 
 if TYPE_CHECKING:
@@ -108,7 +108,8 @@ def solve(
         print_states(title, mdp, columns, terms_of(best, average) | headline | accuracy, json)
         if save:
             best.save(save)
-        write_files(best, title, image, csv, save)
+            remark(f"Saved {save}")
+        write_files(best, title, image, csv)
 
 
 def _solved(env: gym.Env, method: Method, average: bool, tol: float | None, horizon: Any) -> Any:

@@ -16,6 +16,7 @@ if TYPE_CHECKING:
 HEADINGS = {"optimal_actions": "all optimal actions", "state_regret": "regret"}
 # In JSON a column is a list, so its name is a plural.
 KEYS = {"value": "values", "optimal_value": "optimal_values", "action": "policy", "gain": "gains"}
+FORMATS = {"error_bound": ".2g", "discount": ".12g", "steps": ",", "iterations": ","}
 
 
 def labelled_actions(mdp: MDP, chosen: np.ndarray) -> Iterator[Any]:
@@ -51,13 +52,11 @@ def print_states(
     print_table(header, rows, title, total=mdp.n_states)
     width = max(map(len, summary))
     for name, value in summary.items():
-        text = "none" if value is None else f"{value:.2g}" if name == "error_bound" else cell(value)
+        text = "none" if value is None else format(value, FORMATS[name]) if name in FORMATS else cell(value)
         print(f"{name.replace('_', ' '):<{width}}  {text}")
 
 
-def write_files(
-    result: Any, title: str, image: Path | None, csv: Path | None, saved: Path | None = None
-) -> None:
+def write_files(result: Any, title: str, image: Path | None, csv: Path | None) -> None:
     """Write what was asked for, and say where it all is."""
     if csv:
         from ozgym.files.export import export_csv
@@ -67,5 +66,5 @@ def write_files(
         from ozgym.drawing import draw
 
         draw(result, title=title).save(image)
-    for path in filter(None, (saved, csv, image)):
+    for path in filter(None, (csv, image)):
         remark(f"Saved {path}")

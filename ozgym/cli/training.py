@@ -33,6 +33,8 @@ if TYPE_CHECKING:
 DEMO_PROBLEMS = "SafeRiskyDead", "GridWorld4x3", "LandOfOz"
 TABULAR_STEPS = 1_000_000
 INTERRUPTED = 130
+# After Ctrl-C, a model with more outcomes than this is not scored: the user wants to leave.
+QUICK_TO_SCORE = 200_000
 
 
 def demo(
@@ -98,13 +100,13 @@ def train(
 ) -> None:
     """Train an agent, and score its policy exactly. Ctrl-C stops early and keeps what was learned."""
     import agents
+    from envs.inspection import model_of
     from ozgym.sources import open_env, title_of
 
     env = open_env(problem, **{"discount": discount} | parse_settings(settings))
-    schedules = {"step_size": step_size, "exploration": exploration}
-    trainee = _trainee(
-        agent.lower(), env, seed, resume, {k: v for k, v in schedules.items() if v is not None}
-    )
+    given = {"step_size": step_size, "exploration": exploration}
+    schedules = {name: value for name, value in given.items() if value is not None}
+    trainee = _trainee(agent.lower(), env, seed, resume, schedules)
     interrupted = False
     with compile_notice():
         try:
@@ -112,13 +114,15 @@ def train(
                 trainee.learn(steps, progress=advance)
         except KeyboardInterrupt:
             interrupted = True
-            remark("Stopped early. This is what was learned so far.")
+            remark(f"Stopped early, after {trainee.count_steps():,} steps.")
         if save:
             trainee.save(save)
-        score = agents.evaluate(env, trainee.agent)
-        facts = {"agent": type(trainee.agent).__name__, "steps": trainee.count_steps()}
-        _report(title_of(problem), score, facts, json)
-        write_files(score, title_of(problem), image, csv, save)
+            remark(f"Saved {save}")
+        if not interrupted or model_of(env).dynamics.probabilities.size <= QUICK_TO_SCORE:
+            score = agents.evaluate(env, trainee.agent)
+            facts = {"agent": type(trainee.agent).__name__, "steps": trainee.count_steps()}
+            _report(title_of(problem), score, facts, json)
+            write_files(score, title_of(problem), image, csv)
     if interrupted:
         raise typer.Exit(INTERRUPTED)
 

@@ -94,6 +94,16 @@ def test_double_q_learning_does_not_take_noise_for_promise():
     assert mean_estimate(DoubleQLearning) == pytest.approx(-0.1, abs=0.06)
 
 
+def test_on_the_cliff_q_learning_finds_the_best_path_and_sarsa_earns_more():
+    cliff = MDP.from_env(gym.make("CliffWalking-v1"), discount=1)
+    settings = {"seed": 0, "step_size": 0.5, "exploration": 0.1}
+    bold, careful = (
+        rule(cliff, **settings).learn(30_000, record_every=30_000) for rule in (QLearning, Sarsa)
+    )
+    assert ozgym.evaluate(cliff, bold).expected_return == pytest.approx(-13)
+    assert np.mean(careful.curve.episode_returns[100:]) > np.mean(bold.curve.episode_returns[100:]) + 15
+
+
 def test_dyna_needs_fewer_real_steps():
     env = gym.make("ozgym/Maze-v0")
     assert ozgym.evaluate(env, DynaQ(env, seed=0, planning_steps=200, step_size=1).learn(400)).regret == 0
