@@ -14,7 +14,7 @@ from agents.scoring.score import Score
 from envs.inspection import model_of, time_limit_of
 from envs.markov.limits import check_count
 from envs.markov.mdp import MDP
-from envs.markov.policy import taken_actions
+from envs.markov.policy import as_table, taken_actions
 
 
 def evaluate(
@@ -79,9 +79,9 @@ def _checked_horizon(problem: Any, horizon: Any) -> int | None:
 
 def _is_plan(mdp: MDP, policy: Any, horizon: int) -> bool:
     """Whether ``policy`` is actions (H, S), and not chances (S, A)."""
-    if not isinstance(policy, np.ndarray | list):
+    if not isinstance(policy, np.ndarray | list | tuple):
         return False
-    table = np.asarray(policy)
+    table = as_table(policy)
     if table.dtype.kind not in "iu" or table.shape != (horizon, mdp.n_states):
         return False
     if table.shape == mdp.legal.shape and (table.sum(axis=1) == 1).all():

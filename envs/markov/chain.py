@@ -205,6 +205,7 @@ class MarkovChain:
     ) -> np.ndarray:
         """The indices of the states along a random path: (steps + 1,), or (runs, steps + 1)."""
         count = 1 if runs is None else check_count(runs, "runs")
+        seed = None if seed is None else check_count(seed, "the seed", least=0)
         paths = self._walker.paths(self._start(start), check_count(steps, "steps", least=0), count, seed)
         return paths[0] if runs is None else paths
 

@@ -17,10 +17,7 @@ def read_matrix(matrix: Any, states: Iterable[Hashable] | None) -> tuple[sparse.
         states = Labels(matrix if states is None else states)
         matrix = _from_mapping(matrix, states)
     elif hasattr(matrix, "columns") and hasattr(matrix, "index"):
-        # A data frame, whose columns may be in another order than its rows.
-        states = Labels(matrix.index if states is None else states)
-        if set(matrix.index) == set(matrix.columns) == set(states):
-            matrix = matrix.loc[list(states), list(states)]
+        matrix, states = _from_frame(matrix, states)
     matrix = square_matrix(matrix, "a transition matrix")
     labels = Labels.of(states, matrix.shape[0])
     try:
@@ -81,6 +78,20 @@ def _compressed(dense: np.ndarray) -> sparse.csr_array:
     return sparse.csr_array((dense[filled], columns, offsets), shape=dense.shape)
 
 
+def _from_frame(frame: Any, states: Iterable[Hashable] | None) -> tuple[Any, Labels]:
+    """A data frame's columns may be in another order than its rows, and only one side need be named."""
+    rows, columns = list(frame.index), list(frame.columns)
+    numbers = list(range(len(rows)))
+    if set(rows) == set(columns):
+        labels = Labels(rows if states is None else states)
+        order = list(labels) if set(labels) == set(rows) else rows
+        return frame.loc[order, order], labels
+    if numbers not in (rows, columns):
+        stray = next(label for label in rows + columns if label not in rows or label not in columns)
+        raise ValueError(f"rows and columns must name the same states, but only one of them has {stray!r}")
+    return frame, Labels((columns if rows == numbers else rows) if states is None else states)
+
+
 def _from_mapping(table: Mapping[Any, Any], states: Labels) -> sparse.csr_array:
     for state, row in table.items():
         states.index(state)
@@ -90,7 +101,10 @@ def _from_mapping(table: Mapping[Any, Any], states: Labels) -> sparse.csr_array:
             if target not in table:
                 raise ValueError(f"state {state!r} leads to {target!r}, which has no row of its own")
     rows = [table.get(state, {}) for state in states]
-    chances = np.array([chance for row in rows for chance in row.values()], dtype=float)
+    try:
+        chances = np.array([float(chance) for row in rows for chance in row.values()])
+    except (TypeError, ValueError) as error:
+        raise ValueError(f"chances must be numbers: {error}") from None
     targets = np.array([states.index(target) for row in rows for target in row], dtype=np.int32)
     offsets = offsets_of(np.array([len(row) for row in rows]))
     return sparse.csr_array((chances, targets, offsets), shape=(len(states),) * 2)

@@ -28,20 +28,17 @@ def pagerank(adjacency: Any, damping: float = 0.85, *, jump: Any = None, tol: fl
         raise ValueError(f"tol must be a positive number, not {tol!r}")
     links = rows_of(square_matrix(adjacency, "an adjacency matrix", copy=False))
     totals = _total_weights(links)
-    size = totals.size
+    size, dangling = totals.size, totals == 0
+    links = links._replace(data=links.data / (totals + dangling).repeat(np.diff(links.indptr)))
     jump = np.full(size, 1 / size) if jump is None else Labels(range(size), "page").distribution(jump, "jump")
 
     # Ranks are proportional to the visits between two jumps: visits = jump + damping * visits @ P.
-    shares = np.divide(damping, totals, out=np.zeros(size), where=totals > 0)
     visits, unplaced = np.zeros(size), jump.copy()
     for _ in range(MAX_SWEEPS):
-        if 2 * _sweep(*links, shares, jump, visits, unplaced) <= tol * (1 - damping):
+        if 2 * _sweep(*links, float(damping), jump, visits, unplaced) <= tol * (1 - damping):
             break
     else:  # a damping so near 1 that sweeps barely progress
-        chances = Rows(
-            links.indptr, links.indices, links.data * (shares / damping).repeat(np.diff(links.indptr))
-        )
-        visits = LinearSystem(chances, totals == 0, damping).solve_transposed(jump)
+        visits = LinearSystem(links, dangling, damping).solve_transposed(jump)
     visits = np.maximum(visits, 0.0)
     return visits / visits.sum()
 
@@ -58,8 +55,8 @@ def _total_weights(links: Rows) -> np.ndarray:
 def _sweep(
     indptr: np.ndarray,
     indices: np.ndarray,
-    weights: np.ndarray,
-    shares: np.ndarray,
+    chances: np.ndarray,
+    damping: float,
     jump: np.ndarray,
     visits: np.ndarray,
     unplaced: np.ndarray,
@@ -70,9 +67,9 @@ def _sweep(
         owed, unplaced[page] = unplaced[page], 0.0
         visits[page] += owed
         placed += visits[page]
-        owed *= shares[page]
+        owed *= damping
         for link in range(np.uint64(indptr[page]), np.uint64(indptr[page + 1])):
-            unplaced[np.uint64(indices[link])] += owed * weights[link]
+            unplaced[np.uint64(indices[link])] += owed * chances[link]
     # Taking away a multiple of `jump` only rescales the answer, and it cancels the slowest part of the error.
     surplus = left = 0.0
     for page in range(visits.size):

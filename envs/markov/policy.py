@@ -15,8 +15,18 @@ def checked_policy(mdp: MDP, policy: Any) -> np.ndarray:
     ``policy`` is action indices, chances, a bool (S, A) array of actions to choose among evenly, or a mapping
     from each state to an action or to ``{action: chance}``.
     """
-    if isinstance(policy, Mapping):
-        policy = _from_mapping(mdp, policy)
+    table = as_table(_from_mapping(mdp, policy) if isinstance(policy, Mapping) else policy)
+    if table.shape == (mdp.n_states,):
+        return taken_actions(mdp, table)
+    if table.shape == mdp.legal.shape:
+        return _taken_chances(mdp, table)
+    raise ValueError(
+        f"a policy needs shape (S,) = {(mdp.n_states,)} or (S, A) = {mdp.legal.shape}, not {table.shape}"
+    )
+
+
+def as_table(policy: Any) -> np.ndarray:
+    """An array of numbers, of any shape."""
     try:
         table = np.asarray(policy)
     except ValueError:
@@ -26,13 +36,7 @@ def checked_policy(mdp: MDP, policy: Any) -> np.ndarray:
             f"a policy array holds action indices or chances, not {table.dtype.name} values; "
             "to go by labels, pass {state: action}"
         )
-    if table.shape == (mdp.n_states,):
-        return taken_actions(mdp, table)
-    if table.shape == mdp.legal.shape:
-        return _taken_chances(mdp, table)
-    raise ValueError(
-        f"a policy needs shape (S,) = {(mdp.n_states,)} or (S, A) = {mdp.legal.shape}, not {table.shape}"
-    )
+    return table
 
 
 def taken_actions(mdp: MDP, actions: np.ndarray) -> np.ndarray:
