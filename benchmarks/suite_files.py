@@ -1,7 +1,12 @@
-"""Reading large tables beside the bare library read, and the time that each problem takes to build."""
+"""Reading large tables beside the bare library read, and the time that each problem takes to build.
+
+Ours is the whole way from the file to a checked model, graph or data set. The peer is pandas reading the same
+file into a data frame, told the separator and encoding that we must find; for links it is told to keep the
+labels as text, as we do. Each time is the least of up to three.
+"""
 
 import tempfile
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from functools import partial
 from pathlib import Path
 from typing import Any
@@ -12,6 +17,8 @@ import pandas as pd
 
 import ozgym
 from benchmarks.harness import Row, best_time
+from ozgym.files.problems import read_links
+from ozgym.fitting.dataset import read_dataset
 
 WITHIN_THREE_TIMES = 1 / 3
 LARGE: list[tuple[str, dict[str, Any]]] = [
@@ -38,10 +45,14 @@ def transitions(n_rows: int) -> pd.DataFrame:
     )
 
 
-def reading(what: str, path: Path, bare: partial[Any]) -> Row:
-    ours = best_time(lambda: ozgym.read_problem(path, 0.9), repeats=3)
+def read_problem(path: Path) -> object:
+    return ozgym.read_problem(path, 0.9)
+
+
+def reading(what: str, path: Path, bare: partial[Any], read: Callable[[Path], object] = read_problem) -> Row:
+    ours = best_time(lambda: read(path), repeats=3)
     theirs = best_time(lambda: bare(path), repeats=3)
-    return Row(f"read_problem, {what}", ours, f"pandas.{bare.func.__name__}", theirs, WITHIN_THREE_TIMES)
+    return Row(f"{read.__name__}, {what}", ours, f"pandas.{bare.func.__name__}", theirs, WITHIN_THREE_TIMES)
 
 
 def run() -> Iterator[Row]:
@@ -58,6 +69,14 @@ def run() -> Iterator[Row]:
         yield reading("1M rows of fractions", text, partial(pd.read_csv))
         transitions(32_000).to_excel(book, index=False)
         yield reading("32,000 rows of xlsx", book, partial(pd.read_excel, engine="calamine"))
+        table[["state", "next_state"]].to_csv(text, index=False, header=["source", "target"])
+        yield reading("1M links", text, partial(pd.read_csv, dtype=str), read_links)
+        rng = np.random.default_rng(0)
+        pd.DataFrame(rng.dirichlet(np.ones(1000), 1000)).to_csv(text)
+        yield reading("a matrix of 1,000 states", text, partial(pd.read_csv))
+        data = pd.DataFrame(rng.normal(size=(len(table), 4)).round(6), columns=list("abcd"))
+        data.mask(data > 2.5).assign(kind=table.action).to_csv(text, index=False, na_rep="NA")
+        yield reading("1M rows with gaps and text", text, partial(pd.read_csv), read_dataset)
 
     own = [(spec.name, {}) for spec in gym.registry.values() if spec.namespace == "ozgym"]
     for name, settings in own + LARGE:

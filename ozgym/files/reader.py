@@ -17,17 +17,24 @@ from ozgym.files.cells import NUMBER, ZERO_PADDED, decimal_mark, key_of, text_of
 from ozgym.files.table import Table
 from ozgym.files.text import WORKBOOKS, read_text
 
-HEAD_ROWS = 100  # the header, the separator and the decimal mark are judged from these
+# The header, the separator and the decimal mark are judged from this much of a file.
+HEAD_ROWS, HEAD_LETTERS = 100, 100_000
 
 Rows = list[list[str]]
 
 
-def read_table(path: str | Path, names: Collection[str] = (), text: Collection[str | int] = ()) -> Table:
+def read_table(
+    path: str | Path,
+    names: Collection[str] = (),
+    text: Collection[str | int] = (),
+    gaps: Collection[str] = (),
+) -> Table:
     """Read a CSV file or a workbook.
 
     Args:
         names: column names that may be expected, which help to find the header and the sheet.
         text: the columns, by name or position, to keep as typed even if they look like numbers.
+        gaps: words that may be read as empty cells among numbers, which is far quicker than as text.
     """
     keys = set(map(key_of, names))
     if Path(path).suffix.lower() in WORKBOOKS:
@@ -39,22 +46,34 @@ def read_table(path: str | Path, names: Collection[str] = (), text: Collection[s
         separator, head = _split_head(source, contents)
         top = _header_row(head, keys)
         decimal = decimal_mark(chain(*head[top + 1 :]), separator)
-        cells = _read_csv(source, contents, separator, decimal, top, _text_columns(head[top:], text))
+        for words in set(gaps), set():
+            as_text = _text_columns(head[top:], text, words)
+            cells = _read_csv(source, contents, separator, decimal, top, as_text, words)
+            if not words or not _blank_rows(cells).size:  # a row of gaps must not pass for a blank one
+                break
 
-    filled = cells.notna().to_numpy()
-    if not filled.any():
+    blank = _blank_rows(cells)
+    if blank.size == len(cells):
         raise ValueError(f"{source} holds no table; it needs a header, and rows of data below it")
     header = (head[top] + [""] * cells.shape[1])[: cells.shape[1]]
-    used = np.flatnonzero(filled.any(axis=0) | np.array(list(map(bool, header))))
-    cells = cells.set_axis(np.arange(len(cells)) + top + 2).iloc[:, used]
-    if not (rows := filled.any(axis=1)).all():
-        cells = cells[rows]
+    used = [column for column, name in enumerate(header) if name or cells.iloc[:, column].notna().any()]
+    cells = cells.set_axis(pd.RangeIndex(len(cells)) + top + 2).iloc[:, used]
+    if blank.size:
+        cells = cells.drop(index=cells.index[blank])
     preamble = [separator.join(filter(None, row)) for row in head[:top]]
     table = Table(source, preamble, [header[column] for column in used], cells, decimal)
     if not table.header[-1]:
         advice = "'{}' has no name above it; name its column, or put quotes around a cell that holds a comma"
-        table.refuse(filled[rows, used[-1]], len(used) - 1, advice)
+        table.refuse(cells.iloc[:, -1].notna().to_numpy(), len(used) - 1, advice)
     return table
+
+
+def _blank_rows(cells: pd.DataFrame) -> np.ndarray:
+    """Their positions. Numbers are far quicker to check than text, and leave few rows in doubt."""
+    blank = np.arange(len(cells))
+    for column in sorted((column.to_numpy() for _, column in cells.items()), key=lambda c: c.dtype == object):
+        blank = blank[pd.isna(column[blank])]
+    return blank
 
 
 def _header_row(head: Rows, keys: set[str]) -> int:
@@ -72,7 +91,8 @@ def _header_row(head: Rows, keys: set[str]) -> int:
 
 def _split_head(source: str, contents: str) -> tuple[str, Rows]:
     """The separator that cuts the most of the first rows into the same number of cells, and those rows."""
-    lines = [line[0] for line in islice(re.finditer(r".*\n?", contents), HEAD_ROWS)]
+    found = islice(re.finditer(r".*\n?", contents), HEAD_ROWS)
+    lines = [line[0] for line in found if line.start() < HEAD_LETTERS]
     try:
         heads = {mark: list(csv.reader(lines, delimiter=mark, skipinitialspace=True)) for mark in "\t;,| "}
     except csv.Error as error:
@@ -87,19 +107,21 @@ def _split_head(source: str, contents: str) -> tuple[str, Rows]:
     return separator, [list(map(text_of, row)) for row in heads[separator]]
 
 
-def _text_columns(rows: Rows, text: Collection[str | int]) -> list[bool]:
+def _text_columns(rows: Rows, text: Collection[str | int], gaps: set[str]) -> list[bool]:
     """Which columns stay text: those asked for, and those that start with the likes of ``NA`` or ``007``."""
     asked = {name if isinstance(name, int) else key_of(name) for name in text}
-    kept = [False] * max(map(len, rows), default=1)
+    kept = [False] * max([1, *map(len, rows)])
     for column, name in enumerate(rows[0] if rows else []):
         cells = {row[column] for row in rows[1:] if column < len(row)} - {""}
-        plain = all(NUMBER.fullmatch(cell) and not ZERO_PADDED.fullmatch(cell) for cell in cells)
+        plain = all(
+            NUMBER.fullmatch(cell) and not ZERO_PADDED.fullmatch(cell) for cell in cells - gaps or cells
+        )
         kept[column] = not plain or column in asked or key_of(name) in asked
     return kept
 
 
 def _read_csv(
-    source: str, contents: str, separator: str, decimal: str, top: int, as_text: list[bool]
+    source: str, contents: str, separator: str, decimal: str, top: int, as_text: list[bool], gaps: set[str]
 ) -> pd.DataFrame:
     check_size(contents.count("\n") * len(as_text), f"cells in {source}")
     if "\0" in contents:  # the parser would end a cell there
@@ -114,10 +136,10 @@ def _read_csv(
             decimal=decimal,
             skiprows=top + 1,
             header=None,
-            names=range(max(len(as_text), 1)),
+            names=range(len(as_text)),
             dtype={column: object for column, kept in enumerate(as_text) if kept},
             keep_default_na=False,
-            na_values=[""],
+            na_values={column: [""] if kept else ["", *gaps] for column, kept in enumerate(as_text)},
             skipinitialspace=True,
             skip_blank_lines=False,
             low_memory=False,

@@ -99,7 +99,7 @@ class Table:
         if cells.dtype != object:
             return cells.astype(float)
         codes, distinct = pd.factorize(cells)
-        values = np.array([*(number_in(cell, self.decimal) for cell in distinct), np.nan])
+        values = np.array([*(number_in(cell, self.decimal) for cell in distinct.tolist()), np.nan])
         written = "".join(cell for cell in distinct[np.isfinite(values[:-1])] if isinstance(cell, str))
         if len(signs := [sign for sign in CURRENCIES if sign in written]) > 1:
             other = np.array([*(signs[1] in str(cell) for cell in distinct), False])

@@ -5,16 +5,19 @@ from dataclasses import dataclass
 from pathlib import Path
 
 import numpy as np
+import pandas as pd
 
 from envs.markov.limits import check_size
 from ozgym.files.cells import NUMBER, ZERO_PADDED, key_of, looks_numeric, text_of
-from ozgym.files.reader import HEAD_ROWS, read_table
+from ozgym.files.reader import read_table
 from ozgym.files.table import Table
 
 # Among numbers these mean "not known". Among text they are labels, and only an empty cell is a gap.
-GAP_WORDS = {"", "na", "n/a", "#n/a", "nan", "null", "none", "?", "-", "."}
+GAPS = "NA", "N/A", "n/a", "#N/A", "NaN", "nan", "NULL", "null", "None", "?", "-", "."
+GAP_WORDS = {"", *map(str.casefold, GAPS)}
 TOTAL_WORDS = {"total", "totals", "grandtotal", "sum", "average", "mean"}
 NEARLY_ALL = 0.8
+VOTERS = 1000
 
 
 @dataclass(frozen=True)
@@ -54,7 +57,7 @@ def read_dataset(
     path: str | Path, target: str | None = None, features: Sequence[str] = (), text: Sequence[str] = ()
 ) -> Dataset:
     """``features`` are all but the target unless given. ``text`` columns are categories even if numbers."""
-    table = read_table(path, [*filter(None, [target]), *_split(features)], text=[*text, *_split(text)])
+    table = read_table(path, [*filter(None, [target]), *_split(features)], [*text, *_split(text)], GAPS)
     _check_ends(table)
     aim = [] if target is None else [table.column(target)]
     chosen = _find(table, features) or [at for at in range(len(table.header)) if at not in aim]
@@ -140,20 +143,27 @@ def _row(table: Table, index: int) -> list[str]:
 def _read_column(table: Table, at: int, as_text: bool) -> Column:
     """Numbers if most cells are. Then a stray word is an error, as it would turn them all into categories."""
     name, cells = table.header[at], table.cells.iloc[:, at]
-    if cells.dtype.kind not in "iuf" or as_text:
-        as_text |= any(ZERO_PADDED.fullmatch(text_of(cell)) for cell in cells.iloc[:HEAD_ROWS])
+    if as_text or (cells.dtype.kind not in "iuf" and _mostly_text(cells)):
         (codes,), texts = table.texts(at)
-        gaps = np.array([text.casefold() in GAP_WORDS for text in texts])[codes]
-        numeric = np.array(list(map(looks_numeric, texts)))[codes]
-        if as_text or numeric.sum() <= (~gaps).sum() / 2:
-            filled = np.array(list(map(bool, texts)))[codes]
-            return Column(name, np.where(filled, codes, np.nan), texts)
-    else:
-        gaps = cells.isna().to_numpy()
+        filled = np.array(list(map(bool, texts)))[codes]
+        return Column(name, np.where(filled, codes, np.nan), texts)
     values = table.values(at)
+    stray = ~np.isfinite(values)
+    stray[stray] = [text_of(cell).casefold() not in GAP_WORDS for cell in cells.to_numpy()[stray]]
     advice = f", empty the cell, or pass --text {name!r} if the column holds categories"
-    table.refuse_as_numbers(~np.isfinite(values) & ~gaps, at, advice)
+    table.refuse_as_numbers(stray, at, advice)
     return Column(name, values)
+
+
+def _mostly_text(cells: pd.Series) -> bool:
+    """Judged by the commonest cells, gaps apart. A number like 007 is a code, and makes the column text."""
+    votes = 0
+    for cell, count in cells.value_counts(sort=False).nlargest(VOTERS).items():
+        if ZERO_PADDED.fullmatch(text := text_of(cell)):
+            return True
+        if text.casefold() not in GAP_WORDS:
+            votes += -count if looks_numeric(text) else count
+    return votes >= 0
 
 
 def _reason_to_skip(column: Column) -> str:

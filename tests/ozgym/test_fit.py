@@ -100,6 +100,19 @@ def test_formatted_amounts_are_numbers_not_categories(file):
     assert coefficients(report(path, "linear", "sold")) == pytest.approx({"intercept": -1000, "price": 2})
 
 
+@pytest.mark.parametrize("last", [(9, "none"), ("NA", "NA")])
+def test_every_row_with_a_gap_is_counted(file, last):
+    x, y = zip((1, 2), ("NA", 4), (3, 6), (4, "?"), (5, 10), ("", 12), last, strict=True)
+    found = report(file(x=x, y=y), "linear", "y")
+    assert (found["rows"], found["rows_left_out"]) == (3, 4)
+    assert found["notes"][0].endswith("rows 3, 5, 7, 8.")
+
+
+def test_none_is_a_label_even_where_it_fills_the_first_rows(file):
+    path = file(extra=["None"] * 150 + ["garden"] * 50, y=[1] * 150 + [3] * 50)
+    assert coefficients(report(path, "linear", "y")) == pytest.approx({"intercept": 1, "extra=garden": 2})
+
+
 def test_a_row_that_is_not_read_as_data_is_reported(tmp_path):
     (path := tmp_path / "data.csv").write_text("Runners\nM,35,70\nF,29,78\nM,41,90\nF,50,95\n")
     assert report(path, "pca")["notes"][:2] == [

@@ -113,6 +113,7 @@ def test_labels_stay_as_typed_far_below_rows_that_look_like_numbers(tmp_path):
         (CLEAN.replace("1200", '"1,20,0"'), r"row 5.*'1,20,0' is not a finite number"),
         (CLEAN.replace("1200", "12$00"), r"row 5.*is not a finite number"),
         (CLEAN.replace("1.5", "$1.5").replace("1200", "€9"), r"row 5.*€9 is among amounts in \$"),
+        pytest.param(CLEAN.replace("-2", "1" * 99_999 + "x"), "row 3.*not a finite", id="long digits"),
         (CLEAN.replace("-2", "1/0"), r"row 3.*'1/0' is not a finite number"),
         (CLEAN.replace("-2", "inf"), r"row 3.*'inf' is not a finite number"),
         (CLEAN.replace("-2", ""), r"row 3.*empty"),
