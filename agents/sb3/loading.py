@@ -50,6 +50,8 @@ def load_model(path: str | Path) -> Any:
         with zipfile.ZipFile(path) as archive:
             saved = json.loads(archive.read("data"))
         algorithm = imported(ALGORITHMS[_algorithm_name(saved)].home)
+        if _was_normalised(saved):
+            raise ValueError("it learned behind VecNormalize, whose statistics are not in the file")
         # `load` unpickles no entry that it is given a replacement for.
         pickled = [key for key, value in saved.items() if isinstance(value, dict) and PICKLED in value]
         defaults = vars(algorithm("MlpPolicy", None, _init_setup_model=False))
@@ -60,6 +62,7 @@ def load_model(path: str | Path) -> Any:
             "action_space": _space(saved["action_space"]),
             # Room for experience that will never be gathered.
             **dict.fromkeys(["n_envs", "n_steps", "buffer_size"], 1),
+            "env": None,  # or a name in the file would be imported
             "seed": None,  # or loading would reseed the global generators
         }
         return algorithm.load(path, device="cpu", custom_objects=replacements)
@@ -75,6 +78,12 @@ def _algorithm_name(saved: dict[str, Any]) -> str:
         raise ValueError(f"its policy comes from {module}, {NEEDS_PICKLE}")
     name = POLICY_MODULES[module]
     return "a2c" if name == "ppo" and "clip_range" not in saved else name
+
+
+def _was_normalised(saved: dict[str, Any]) -> bool:
+    """Only then does an on-policy model note the original of an observation. An index cannot be scaled."""
+    on_policy, vectors = "buffer_size" not in saved, "n" not in saved["observation_space"]
+    return on_policy and vectors and saved.get("_last_original_obs") is not None
 
 
 def _policy_settings(saved: dict[str, Any]) -> dict[str, Any]:

@@ -2,7 +2,10 @@
 
 import inspect
 from collections.abc import Callable
+from functools import partial
 from typing import Any, NamedTuple
+
+import numpy as np
 
 from agents.sb3.extra import imported
 from envs.inspection import time_limit_of
@@ -17,7 +20,16 @@ class Algorithm(NamedTuple):
 
 
 # The network's overhead per call dwarfs its arithmetic, so many copies and large batches are nearly free.
-_PPO = {"num_envs": 16, "n_steps": 32, "batch_size": 256, "learning_rate": 1e-3, "ent_coef": 0.01}
+# Actions that are nearly as good as the best must stay in play, and be judged with little noise.
+_PPO = {
+    "num_envs": 16,
+    "n_steps": 32,
+    "batch_size": 256,
+    "n_epochs": 4,
+    "learning_rate": partial(np.interp, xp=(0, 1), fp=(1e-4, 2e-3)),  # of the share of the run that is left
+    "gae_lambda": 0.5,
+    "ent_coef": 0.1,
+}
 ALGORITHMS = {
     "ppo": Algorithm("stable_baselines3:PPO", _PPO),
     "a2c": Algorithm("stable_baselines3:A2C", {"num_envs": 16, "learning_rate": 2e-3, "ent_coef": 0.01}),
@@ -50,7 +62,7 @@ def setting_names(name: str) -> set[str]:
 def make_model(name: str, env: Any, seed: int | None = None, **settings: Any) -> Any:
     """An untrained model, on copies of ``env`` with its discount, time limit and encoding.
 
-    ``settings`` are those of the algorithm's class, and ``num_envs``.
+    ``settings`` are those of the algorithm's class, and ``num_envs``. PyTorch is left with one thread.
     """
     from agents.sb3.vec_env import SB3VecEnv
 
@@ -60,6 +72,8 @@ def make_model(name: str, env: Any, seed: int | None = None, **settings: Any) ->
         raise ValueError(
             f"{name} has no setting {min(unknown)!r}; it has {', '.join(sorted(setting_names(name)))}"
         )
+    # More threads only slow down networks this small, and would make a run depend on the number of cores.
+    imported("torch:set_num_threads")(1)
     settings = {"policy": "MlpPolicy", "device": "cpu"} | ALGORITHMS[name].settings | settings
     copies = SB3VecEnv(
         env, settings.pop("num_envs"), max_episode_steps=time_limit_of(env) or FALLBACK_TIME_LIMIT
@@ -84,15 +98,3 @@ def train(model: Any, steps: int, progress: Callable[[int], object] | None = Non
         return True
 
     return model.learn(check_count(steps, "steps", least=0), report, reset_num_timesteps=False)
-
-
-def train_model(
-    name: str,
-    env: Any,
-    steps: int = DEFAULT_STEPS,
-    seed: int | None = None,
-    progress: Callable[[int], object] | None = None,
-    **settings: Any,
-) -> Any:
-    """`make_model`, then `train`."""
-    return train(make_model(name, env, seed, **settings), steps, progress)

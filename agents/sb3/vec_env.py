@@ -7,9 +7,8 @@ import gymnasium as gym
 import numpy as np
 from gymnasium.vector import AutoresetMode
 
-from agents.learning.learner import DISCOUNT_WITHOUT_MODEL
 from agents.sb3.extra import base_class
-from envs.inspection import encoding_of, model_of, time_limit_of
+from envs.inspection import DISCOUNT_WITHOUT_MODEL, encoding_of, model_of, time_limit_of
 from envs.markov.mdp import MDP
 from envs.vector_env import MDPVectorEnv
 
@@ -49,7 +48,7 @@ class SB3VecEnv(VecEnv):
             render_mode or getattr(problem, "render_mode", None),
             observation or encoding_of(problem, mdp).kind,
         )
-        shared = {
+        self._shared = {
             "mdp": mdp,
             "spec": getattr(problem, "spec", None),
             "render_mode": native.render_mode,
@@ -58,7 +57,6 @@ class SB3VecEnv(VecEnv):
             "action_space": native.single_action_space,
             "action_masks": native.action_masks,
         }
-        self._shared = shared
         self._attributes: list[dict[str, Any]] = [{} for _ in range(native.num_envs)]
         super().__init__(native.num_envs, native.single_observation_space, native.single_action_space)
 
