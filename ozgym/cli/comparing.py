@@ -1,5 +1,6 @@
 """``ozgym compare``."""
 
+import warnings
 from pathlib import Path
 from typing import Annotated, Any
 
@@ -9,6 +10,7 @@ from ozgym.cli.options import Discount, Horizon, Json, Settings, parse_settings,
 from ozgym.cli.output import print_json, print_table, progress, remark
 
 OUTPUT = Path("ozgym-output")
+IMAGE = OUTPUT / "compare.png"
 
 
 def compare(
@@ -47,16 +49,18 @@ def compare(
         Path, typer.Option(help="The folder of finished runs, which are not done again.")
     ] = OUTPUT / "runs",
     fresh: Annotated[bool, typer.Option("--fresh", help="Neither reuse nor keep any run.")] = False,
-    image: Annotated[Path, typer.Option(help="Where the plot goes: PNG, SVG or PDF.")] = OUTPUT
-    / "compare.png",
+    image: Annotated[Path, typer.Option(help="Where the plot goes: PNG, SVG or PDF.")] = IMAGE,
     csv: Annotated[Path, typer.Option(help="Where every score of every run goes.")] = OUTPUT / "compare.csv",
     json: Json = False,
 ) -> None:
     """Compare agents by their exact regret as they learn, over many seeds."""
     from agents.learning.rules import LEARNERS
     from ozgym.comparison.compare import compare as run_all
+    from ozgym.comparison.plot import format_of
     from ozgym.sources import open_env, title_of
 
+    format_of(image)  # a slip here should not wait for the runs
+    warnings.filterwarnings("ignore", r"\d+ tasks ", module="joblib")  # its lament after Ctrl-C
     options = {"discount": discount} | parse_settings(settings)
     opened = {title_of(problem): open_env(problem, **options) for problem in problems}
     shown = 0

@@ -1,6 +1,7 @@
 """Runs on a Dask cluster."""
 
 from collections.abc import Callable
+from concurrent.futures import CancelledError
 from typing import Any
 
 from joblib.parallel import ParallelBackendBase
@@ -25,7 +26,12 @@ def run_on_cluster(runs: list[Run], address: str) -> Results:
         client.wait_for_workers(1, timeout=SECONDS_FOR_A_WORKER)
         # Enough runs wait at the scheduler to feed workers that join later.
         options = {"backend": ClusterBackend(client), "n_jobs": -1, "pre_dispatch": "2*n_jobs+64"}
-        yield from in_processes(runs, options, KilledWorker)
+        try:
+            yield from in_processes(runs, options, KilledWorker)
+        except CancelledError as error:
+            raise ConnectionError(
+                f"lost the Dask scheduler at {address} before all runs were done"
+            ) from error
 
 
 class ClusterBackend(ParallelBackendBase):
@@ -50,3 +56,7 @@ class ClusterBackend(ParallelBackendBase):
     def retrieve_result_callback(self, out: Any) -> Any:
         self.waiting.discard(out)
         return out.result()
+
+    def abort_everything(self, ensure_ready: bool = True) -> None:
+        self.client.cancel(list(self.waiting))
+        self.waiting.clear()

@@ -76,6 +76,13 @@ def compare(
             if progress is not None:
                 progress(len(results), len(runs))
 
+    if n_foreign := sum(not result.error and result.key != run.key for run, result in results.items()):
+        warnings.warn(
+            f"{n_foreign:,} runs were done by workers with another install of ozgym, Python or a library; "
+            "their results may differ from this machine's, and will not be reused",
+            RuntimeWarning,
+            stacklevel=2,
+        )
     comparison = Comparison(np.array(checkpoints), horizon, *_gathered(runs, results), n_reused)
     for line in comparison.failure_report():
         warnings.warn(line, RuntimeWarning, stacklevel=2)

@@ -1,5 +1,6 @@
 """From what a user asks to compare, to checked lists of tasks and contenders."""
 
+import copy
 import inspect
 import itertools
 import os
@@ -9,12 +10,16 @@ from collections.abc import Iterable, Mapping
 from numbers import Number
 from typing import Any
 
+import numpy as np
+
 from agents.learning.learner import Learner
 from agents.learning.rules import LEARNERS
 from agents.planning.solve import solve
 from agents.sb3.training import ALGORITHMS, setting_names
-from envs.inspection import encoding_of, time_limit_of
+from envs.inspection import encoding_of, model_of, time_limit_of
+from envs.markov.labels import Labels
 from envs.markov.limits import check_count
+from envs.markov.mdp import MDP
 from ozgym.comparison.runs import Contender, Task
 from ozgym.sources import open_env, title_of
 
@@ -25,9 +30,19 @@ def tasks_of(problems: Any, discount: float | None, horizon: int | str | None) -
     for name, problem in _named(problems, _problem_name, "problem").items():
         if isinstance(problem, str | os.PathLike):
             problem = open_env(os.fspath(problem), discount=discount)
-        optimum = solve(problem, discount=discount, horizon=horizon)
-        tasks.append(Task(name, optimum, time_limit_of(problem), encoding_of(problem, optimum.mdp).kind))
+        mdp, limit = _unlabelled(model_of(problem, discount)), time_limit_of(problem)
+        if horizon == "env" and limit is None:
+            raise ValueError(f'horizon="env" needs a time limit, and {name} has none')
+        optimum = solve(mdp, horizon=limit if horizon == "env" else horizon)
+        tasks.append(Task(name, optimum, limit, encoding_of(problem, mdp).kind))
     return tasks
+
+
+def _unlabelled(mdp: MDP) -> MDP:
+    """No run needs the labels, and they may be of a class that a worker cannot import."""
+    bare = copy.copy(mdp)
+    vars(bare).update(states=Labels(range(mdp.n_states)), actions=Labels(range(mdp.n_actions), "action"))
+    return bare
 
 
 def contenders_of(agents: Any, settings: Mapping[str, Any]) -> list[Contender]:
@@ -41,7 +56,7 @@ def contenders_of(agents: Any, settings: Mapping[str, Any]) -> list[Contender]:
             raise ValueError(f"{name} has no setting {min(unknown)!r}; it has {', '.join(sorted(takes))}")
         unused -= takes
         grid = {key: value for key, value in settings.items() if key in takes} | dict(own)
-        choices = [values if isinstance(values, list) else [values] for values in grid.values()]
+        choices = [_alternatives(values) for values in grid.values()]
         if not all(choices):
             raise ValueError(f"a list of values for a setting of {name} is empty")
         contenders += [
@@ -50,6 +65,11 @@ def contenders_of(agents: Any, settings: Mapping[str, Any]) -> list[Contender]:
     if unused:
         raise ValueError(f"none of the agents has a setting {min(unused)!r}")
     return contenders
+
+
+def _alternatives(values: Any) -> list[Any]:
+    values = values.tolist() if isinstance(values, np.ndarray) else values
+    return list(values) if type(values) in (list, tuple, range) else [values]
 
 
 def seeds_of(seeds: int | Iterable[int]) -> range | list[int]:

@@ -1,6 +1,7 @@
 """A comparison as a figure."""
 
 import math
+from pathlib import Path
 
 import numpy as np
 from matplotlib import rc_context
@@ -15,6 +16,13 @@ N_COLOURS = 10
 DASHES = "-", "--", ":", "-."
 # Regret falls by orders of magnitude and then to zero: the axis is logarithmic, but linear near the bottom.
 DECADES = 3
+FORMATS = "png", "svg", "pdf"
+
+
+def format_of(path: str | Path) -> str:
+    if (ending := Path(path).suffix[1:].lower()) not in FORMATS:
+        raise ValueError(f"cannot save the plot as {path}: its name must end in .png, .svg or .pdf")
+    return ending
 
 
 @rc_context({"text.parse_math": False})  # a user's names are not formulas
@@ -23,7 +31,8 @@ def regret_figure(comparison: Comparison) -> Figure:
     labels = list(dict.fromkeys(map(_label, comparison.entries)))
     if not problems:
         raise ValueError("every run failed, so there is nothing to plot")
-    n_columns, n_rows = min(len(problems), PANELS_PER_ROW), math.ceil(len(problems) / PANELS_PER_ROW)
+    n_rows = math.ceil(len(problems) / PANELS_PER_ROW)
+    n_columns = math.ceil(len(problems) / n_rows)
     width = 2.6 + 4.6 * n_columns
     legend_columns = max(1, int(width / (0.8 + 0.08 * max(map(len, labels)))))
     height = 0.8 + 3.6 * n_rows + 0.22 * math.ceil(len(labels) / legend_columns)
@@ -61,7 +70,7 @@ def regret_figure(comparison: Comparison) -> Figure:
 
 def _dress(axes: Axes, entries: list[Entry], steps: int) -> None:
     tops = np.concatenate([np.fmax(entry.mean, entry.mean + entry.margin) for entry in entries])
-    highest = tops[np.isfinite(tops) & (tops > 1e-9)].max(initial=0) or 1
+    highest = tops[np.isfinite(tops) & (tops > 0)].max(initial=0) or 1
     axes.set_yscale("symlog", linthresh=10.0 ** (math.ceil(math.log10(highest)) - DECADES), linscale=0.5)
     axes.set(xlim=(0, steps * 1.02), ylim=(0, highest * 2.5), xlabel="steps", ylabel="regret")
     first = entries[0]

@@ -51,14 +51,15 @@ class Entry:
         """Half the width of Student's 95% interval for `mean`. NaN with one seed, or an infinite regret."""
         n = len(self.seeds)
         with np.errstate(invalid="ignore"):
-            variance = ((self.regrets - self.mean) ** 2).sum(axis=0) / (n - 1)
+            gaps = self.regrets - self.regrets[0]  # so that seeds that agree give exactly 0
+            variance = ((gaps - gaps.mean(axis=0)) ** 2).sum(axis=0) / (n - 1)
         return stdtrit(n - 1, (1 + CONFIDENCE) / 2) * np.sqrt(variance / n)
 
     @property
     def n_solved(self) -> int:
         """How many seeds ended within 1% of the optimal return."""
         final = self.regrets[:, -1]
-        return int((np.isfinite(final) & (final <= SOLVED_WITHIN * abs(self.optimal_return) + 1e-6)).sum())
+        return int((np.isfinite(final) & (final <= SOLVED_WITHIN * abs(self.optimal_return))).sum())
 
 
 class Failure(NamedTuple):
@@ -88,9 +89,8 @@ class Comparison:
 
     @property
     def title(self) -> str:
-        horizon = {None: "no horizon", "env": "horizon: the time limit"}.get(
-            self.horizon, f"horizon {self.horizon}"
-        )  # type: ignore[arg-type]
+        named: dict[object, str] = {None: "no horizon", "env": "horizon: the time limit"}
+        horizon = named.get(self.horizon, f"horizon {self.horizon}")
         return f"Exact regret of the greedy policy over {self.steps[-1]:,} steps, {horizon}"
 
     def table(self) -> tuple[tuple[str, ...], list[tuple[Any, ...]]]:
@@ -128,12 +128,12 @@ class Comparison:
 
     def plot(self, path: str | Path | None = None) -> Figure:
         """Regret against steps, a panel for each problem. It is saved in the format that ``path`` ends in."""
-        from ozgym.comparison.plot import regret_figure
+        from ozgym.comparison.plot import format_of, regret_figure
 
         figure = regret_figure(self)
         if path is not None:
             with atomic_write(path) as file:
-                figure.savefig(file, format=Path(path).suffix[1:] or "png")
+                figure.savefig(file, format=format_of(path))
         return figure
 
     def _repr_png_(self) -> bytes:

@@ -95,9 +95,6 @@ class Run:
             yield regret
 
     def _network_regrets(self, algorithm: str, check: Check) -> list[float]:
-        import torch
-
-        torch.set_num_threads(1)  # more would change the rounding, and the runs already fill the cores
         env, mdp = self.task.make_env(self.task.observation), self.task.optimum.mdp
         model = make_model(algorithm, env, self.seed, **self.contender.settings)
         observations = env.get_wrapper_attr("encoding")(np.arange(mdp.n_states))
