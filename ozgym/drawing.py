@@ -12,6 +12,7 @@ from agents.scoring.evaluate import evaluate
 from agents.scoring.score import Score
 from envs.inspection import model_of
 from envs.markov.chain import MarkovChain
+from envs.markov.layout import CLIFF, GOAL, GridLayout
 from envs.markov.storage import fingerprint
 from envs.render.painter import RARELY
 from envs.render.palette import number
@@ -76,8 +77,11 @@ def mistakes_of(score: Score, optimum: Solution) -> np.ndarray:
     At discount 1 a policy can lose by going round a free loop for ever, though no one step of it loses.
     Where nothing else explains the regret, the states that suffer it are marked.
     """
-    wrong = (np.where(optimum.optimal_actions, 0, score.probabilities).sum(axis=1)) * ~score.mdp.terminal
-    return wrong > RARELY if wrong.any() or score.discount < 1 else score.state_regret > 0
+    deciding, layout = ~score.mdp.terminal, score.mdp.layout
+    if isinstance(layout, GridLayout):  # Gymnasium's tables have rows for cells that no agent acts from
+        deciding &= ~np.isin(layout.tiles, [CLIFF, GOAL])[tuple(layout.cells.T)]
+    wrong = np.where(optimum.optimal_actions, 0, score.probabilities).sum(axis=1) * deciding
+    return wrong > RARELY if wrong.any() or score.discount < 1 else deciding & (score.state_regret > 0)
 
 
 def name_of(problem: Any) -> str:

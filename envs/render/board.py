@@ -17,7 +17,7 @@ MOST_REPLIES = 12
 
 
 class BoardPainter(Painter):
-    size = 1060, 520
+    size, rigid = (1060, 520), False
 
     def __init__(self, mdp: MDP, layout: BoardLayout) -> None:
         super().__init__(mdp)
@@ -28,6 +28,7 @@ class BoardPainter(Painter):
         self.area = self.frame = area
         state = self._shown(scene)
         chosen = self.chosen_in(scene, state)
+        area = area.inflate(-6, -6)  # room for a ring round a board
         main, rest = area.copy(), area.copy()
         if scene.chosen is None:
             self.boards = [(state, self._fitted(area))]
@@ -102,13 +103,11 @@ class BoardPainter(Painter):
             if mark == "." and scene.q_values is not None and not self.mdp.terminal[state]:
                 q_value = scene.q_values[state, action : action + 1]
                 canvas.box(tile, scene.heat.colours(q_value)[0], side / 12)
-                text = number(q_value[0], ".3f" if side > 90 else ".2f")
-                canvas.text(
-                    text,
-                    tile.scale_by(0.84),
-                    5 + side * 0.15,
-                    bold=action in chosen and side > 60,
-                )
+                if side >= 36:
+                    text = number(q_value[0], ".3f" if side > 60 else ".2f")
+                    canvas.text(
+                        text, tile.scale_by(0.9), 5 + side * 0.14, bold=action in chosen and side > 60
+                    )
             else:
                 canvas.box(tile, PLAIN, side / 12)
             if action in chosen:

@@ -1,5 +1,7 @@
 """A labelled state graph: arrows with their probabilities, and the chosen actions stressed."""
 
+import textwrap
+
 import numpy as np
 import pygame
 from pygame import Rect
@@ -8,7 +10,7 @@ from pygame.typing import Point
 from envs.markov.mdp import MDP
 from envs.render import palette
 from envs.render.canvas import Canvas, text_width
-from envs.render.painter import Camera, Painter, Scene, name_state
+from envs.render.painter import Camera, Key, Painter, Scene
 from envs.render.palette import (
     ACCENT,
     INK,
@@ -72,6 +74,8 @@ class GraphPainter(Painter):
             self._paint_probabilities(canvas, looks)
         else:
             self._paint_lines(canvas, looks)
+        if scene.agent is not None:  # under the state's own marks
+            self.outline(canvas, scene.agent, palette.GOLD)
         fills = [PLAIN] * self.mdp.n_states if scene.values is None else scene.heat.colours(scene.values)
         for state, fill in enumerate(fills):
             if area.colliderect(self._box(state)):
@@ -137,6 +141,8 @@ class GraphPainter(Painter):
         occupied = [self._box(state).scale_by(0.86) for state in range(self.mdp.n_states)]
         for index in sorted(range(len(looks)), key=lambda index: not looks[index][1]):
             edge, (colour, stressed) = self.edges[index], looks[index]
+            if not stressed and len(self.edges) > 3 * self.mdp.n_states and self.unit < 400:
+                break  # in a crowded graph, the others wait for a closer look
             text = number(edge.probability, ".3g" if self.unit > 200 else ".2g")
             if edge.reward and self.state_rewards[edge.source] is None:
                 text += f" ({number(edge.reward, '+.3g')})"
@@ -185,12 +191,16 @@ class GraphPainter(Painter):
     def _lines(self, scene: Scene, state: int, chosen: list[int]) -> list[tuple[str, float, bool]]:
         """What a state says, the most telling first: text, relative size, and whether it is bold."""
         mdp = self.mdp
-        lines = [(name_state(mdp, state), 1.0, True)]
+        name = self.state_names[state]
+        halves = textwrap.wrap(
+            name, max(10, len(name) * 3 // 5), break_long_words=False, max_lines=2, placeholder="…"
+        )
+        lines = [(half, 0.78, True) for half in halves] if len(halves) > 1 else [(name, 1.0, True)]
         if scene.wedges and scene.q_values is not None and not mdp.terminal[state]:
             q_values = scene.q_values[state]
             best = sorted(np.flatnonzero(mdp.legal[state]), key=lambda action: -q_values[action])[:4]
             return lines + [
-                (f"{mdp.actions[action]} {scene.heat.label(q_values[action])}", 0.72, action in chosen)
+                (f"{self.action_names[action]} {scene.heat.label(q_values[action])}", 0.72, action in chosen)
                 for action in sorted(best)
             ]
         if scene.values is not None:
@@ -220,7 +230,8 @@ class GraphPainter(Painter):
         return Rect(round(centre.real) - side // 2, round(centre.imag) - side // 2, side, side)
 
     def paint_agent(self, canvas: Canvas, state: int, action: int | None, alone: bool) -> None:
-        self.outline(canvas, state, palette.GOLD)
+        if alone:
+            self.outline(canvas, state, palette.GOLD)
         box = self._box(state)
         centre, radius = box.move(-box.width * 0.37, box.height * 0.37).center, max(4, box.width * 0.1)
         canvas.disc(centre, radius + 2, PAPER)
@@ -235,8 +246,8 @@ class GraphPainter(Painter):
         near = self.area.collidepoint(point) and distances.min() <= max(4, self.radius * self.unit)
         return int(distances.argmin()) if near else None
 
-    def key(self, scene: Scene) -> list[tuple[str, Colour]]:
+    def key(self, scene: Scene) -> Key:
         n_actions = self.mdp.n_actions
         if not self.by_action or n_actions > len(palette.ACTION_COLOURS):
             return []
-        return [(str(name), action_colour(action, n_actions)) for action, name in enumerate(self.mdp.actions)]
+        return [(self.action_names[action], action_colour(action, n_actions)) for action in range(n_actions)]

@@ -8,9 +8,9 @@ from pygame import Rect
 
 from envs.markov.layout import CLIFF, DOWN, EXIT, FLOOR, GOAL, HOLE, LEFT, RIGHT, START, UP, WALL, GridLayout
 from envs.markov.mdp import MDP
-from envs.render.canvas import Canvas, text_width
+from envs.render.canvas import SMALLEST_TEXT, Canvas, text_width
 from envs.render.lattice import COLOURS, Lattice, View, code_of
-from envs.render.painter import RARELY, Camera, Scene
+from envs.render.painter import RARELY, Camera, Key, Scene
 from envs.render.palette import (
     ACCENT,
     GOLD,
@@ -21,7 +21,6 @@ from envs.render.palette import (
     RUST,
     SHADES,
     STONE,
-    Colour,
     ink_on,
     number,
 )
@@ -56,13 +55,13 @@ class GridPainter(Lattice):
         super().__init__(mdp, np.asarray(layout.cells), layout.tiles.shape)
         self.layout = layout
         self.payoffs = np.full(layout.tiles.shape, np.nan) if layout.payoffs is None else layout.payoffs
-        self.exits = layout.tiles == EXIT
-        self.resting = mdp.terminal | self.exits[self.cells[:, 0], self.cells[:, 1]]
         self.tiles_used = []
         for tile, colour in TILE_COLOURS.items():
             if (found := layout.tiles == tile).any():
                 self.fixed[found] = code_of(colour)
                 self.tiles_used.append(tile)
+        named = (self.fixed > 0) | (layout.tiles == EXIT)
+        self.resting = mdp.terminal | named[self.cells[:, 0], self.cells[:, 1]]
         self.compass = sorted(layout.moves) == sorted([UP, RIGHT, DOWN, LEFT])
         side = min(170, 1300 / self.n_columns, 900 / self.n_rows)
         side = side if side < 8 else int(side)
@@ -71,6 +70,8 @@ class GridPainter(Lattice):
     def paint_states(self, canvas: Canvas, area: Rect, scene: Scene, camera: Camera) -> None:
         footer = min(34, area.height // 8) if self.layout.wind else 0
         super().paint_states(canvas, Rect(area.topleft, (area.width, area.height - footer)), scene, camera)
+        with canvas.clipped(self.area):
+            self._paint_fences(canvas)
         if footer and self.width >= 20:
             top = min(self.frame.bottom, self.area.bottom)
             for column, strength in enumerate(self.layout.wind):
@@ -89,33 +90,36 @@ class GridPainter(Lattice):
     def _policy_by_colour(self, scene: Scene) -> bool:
         return scene.chosen is not None and self.width < 13
 
-    def key(self, scene: Scene) -> list[tuple[str, Colour]]:
+    def key(self, scene: Scene) -> Key:
         actions = super().key(scene) if self._policy_by_colour(scene) else []
         unnamed = self.tiles_used if self.width < SMALLEST_NUMBERED_CELL else []
-        return actions + [(TILE_NAMES[tile], TILE_COLOURS[tile]) for tile in unnamed]
+        return [*actions, *((TILE_NAMES[tile], TILE_COLOURS[tile]) for tile in unnamed)]
 
     def paint_cells(self, canvas: Canvas, view: View, scene: Scene) -> None:
         moving = (view.states >= 0) & ~self.resting[view.states]
-        numbered = scene.values is not None and self.width >= SMALLEST_NUMBERED_CELL
         wedges = scene.wedges and self.width >= 24
         if wedges:
             self._paint_q_values(canvas, view.states[moving], view.corners[moving], scene)
         self.separate(canvas, view)
         if not wedges:
+            numbered = self._paint_values(canvas, view, moving, scene)
             if scene.chosen is not None:
                 self._paint_arrows(canvas, view, moving, scene.chosen, numbered)
-            if numbered:
-                self._paint_values(canvas, view, moving, scene)
         self._paint_tiles(canvas, view, scene)
-        self._paint_fences(canvas)
 
-    def _paint_values(self, canvas: Canvas, view: View, moving: np.ndarray, scene: Scene) -> None:
-        assert scene.values is not None
-        texts = [scene.heat.label(value) for value in scene.values[view.states[moving]].tolist()]
-        widest = text_width(max(texts, key=len, default="0"), 40) / 40
-        size = min(self._type_size, self.width * 0.56 / widest)  # one size for all
+    def _paint_values(self, canvas: Canvas, view: View, moving: np.ndarray, scene: Scene) -> bool:
+        """Write every value in one size, or none if they would not all fit. Return whether they do."""
+        if scene.values is None or self.width < SMALLEST_NUMBERED_CELL:
+            return False
+        heat, values = scene.heat.brief, scene.values[view.states[moving]].tolist()
+        texts = [heat.label(value) if value or scene.flow is None else "" for value in values]
+        widest = max([*texts, heat.label(heat.low), heat.label(heat.high)], key=len)
+        size = min(self._type_size, self.width * 0.54 * 40 / text_width(widest, 40))
+        if text_width(widest, max(size, SMALLEST_TEXT)) > int(self.width * 0.66):
+            return False
         for box, text in zip(self.boxes(view.corners[moving]), texts, strict=True):
             canvas.text(text, box.scale_by(0.66, 0.36), size)
+        return True
 
     @property
     def _type_size(self) -> float:
@@ -158,7 +162,7 @@ class GridPainter(Lattice):
                 for box, state, value in zip(boxes, states, q_values, strict=True):
                     place = box.scale_by(0.38, 0.2).move(right * side * 0.29, down * side * 0.35)
                     best = action in self.chosen_in(scene, state)
-                    canvas.text(scene.heat.label(value), place, side * 0.125, bold=best)
+                    canvas.text(scene.heat.brief.label(value), place, side * 0.125, bold=best)
 
     def _paint_tiles(self, canvas: Canvas, view: View, scene: Scene) -> None:
         """Name the special cells and say what they pay."""
@@ -173,8 +177,8 @@ class GridPainter(Lattice):
                 canvas.box(box.scale_by(0.86), ink, side / 20, max(1, side // 70))
             if tile in TILE_NAMES and roomy:
                 name, main = TILE_NAMES[tile], pay
-                if tile == EXIT and scene.values is not None:
-                    name, main = f"exit {pay}", scene.heat.label(scene.values[state])
+                if scene.values is not None and state >= 0 and (tile == EXIT or scene.flow is not None):
+                    name, main = f"{name} {pay}".strip(), scene.heat.brief.label(scene.values[state])
                 if main:
                     canvas.text(name, box.scale_by(0.8, 0.22).move(0, -side * 0.29), side * 0.125, ink)
                 canvas.text(main or name, box.scale_by(0.74, 0.34), self._type_size, ink, bold=True)
@@ -196,7 +200,7 @@ class GridPainter(Lattice):
                 canvas.text(pay, corner.move(side * 0.54, 0), side * 0.125, ink, "midright", bold=True)
 
     def _paint_fences(self, canvas: Canvas) -> None:
-        thickness = max(3, self.width // 14)
+        thickness = max(min(3, self.width // 3), self.width // 14, 1)
         for one, other in self.layout.fences:
             edge = self.cell(*max(one, other))
             edge.size = (0, edge.height) if one[0] == other[0] else (edge.width, 0)

@@ -15,7 +15,7 @@ from pygame.typing import Point
 from envs.markov.mdp import MDP
 from envs.render import palette
 from envs.render.canvas import Canvas
-from envs.render.painter import Camera, Painter, Scene
+from envs.render.painter import Camera, Key, Painter, Scene
 from envs.render.palette import ACTION_COLOURS, INK, MISTAKE, PAPER, PLAIN, SHADES, Colour, mix
 
 ACTION_TINTS = [mix(colour, PAPER, 0.55) for colour in ACTION_COLOURS]
@@ -34,6 +34,7 @@ COLOURS = [
 ]
 LARGEST_CELL = 220
 SMALLEST_DRAWN_CELL = 13
+SMALLEST_STRIP = 13
 
 
 def code_of(colour: Colour) -> int:
@@ -124,14 +125,15 @@ class Lattice(Painter):
             return scene.heat.shades(scene.values[states])
         if scene.chosen is None:
             return code_of(PLAIN)
-        actions, n_actions = scene.chosen[states].argmax(axis=-1), self.mdp.n_actions
+        chosen = scene.chosen[states]
+        actions, n_actions = chosen.argmax(axis=-1), self.mdp.n_actions
         if n_actions <= len(ACTION_TINTS):
             codes = code_of(ACTION_TINTS[0]) + actions
         else:
             codes = code_of(RAMP_TINTS[0]) + actions * (len(RAMP_TINTS) - 1) // (n_actions - 1)
-        return np.where(self.mdp.terminal[states], code_of(PLAIN), codes)
+        return np.where(self.mdp.terminal[states] | ~chosen.any(axis=-1), code_of(PLAIN), codes)
 
-    def key(self, scene: Scene) -> list[tuple[str, Colour]]:
+    def key(self, scene: Scene) -> Key:
         if scene.values is not None or scene.chosen is None or self.mdp.n_actions > len(ACTION_TINTS):
             return []
         return list(zip(map(str, self.mdp.actions), ACTION_TINTS, strict=False))
@@ -149,33 +151,41 @@ class Lattice(Painter):
             canvas.fill((seen.left, top, seen.width, 1), PAPER)
 
     def paint_strips(self, canvas: Canvas, box: Rect, scene: Scene, state: int) -> None:
-        """One state's Q-values as a strip for each legal action, named where there is room."""
+        """A state's Q-values: a strip for each legal action, or for as many of the best as can be read."""
         assert scene.q_values is not None
         actions = np.flatnonzero(self.mdp.legal[state])
+        if (room := (box.height - 6) // SMALLEST_STRIP) >= 2:
+            actions = np.sort(actions[np.argsort(-scene.q_values[state, actions], kind="stable")[:room]])
         q_values, chosen = scene.q_values[state, actions], self.chosen_in(scene, state)
-        tops = np.linspace(box.top + 1, box.bottom - 1, actions.size + 1).astype(int).tolist()
+        tops = np.linspace(box.top + 3, box.bottom - 3, actions.size + 1).astype(int).tolist()
         for i, (action, colour) in enumerate(
             zip(actions.tolist(), scene.heat.colours(q_values), strict=True)
         ):
             strip = Rect(box.left, tops[i], box.width, tops[i + 1] - tops[i])
             canvas.fill(strip, colour)
-            name = f"{self.mdp.actions[action]}  " if box.width >= 76 else ""
-            text = name + scene.heat.label(q_values[i])
-            size = min(box.width / (7 if name else 4), 18)
+            text, size = scene.heat.brief.label(q_values[i]), min(box.width / 4, 18)
+            if box.width >= 64:
+                size = min(box.width / 7, 18)
+                text = f"{self.name_actions([action], box.width * 0.4, size).removeprefix('▸ ')}:  {text}"
             canvas.text(text, strip.inflate(-4, 0), size, bold=action in chosen)
 
     def _paint_mistakes(self, canvas: Canvas, corners: np.ndarray) -> None:
         side = min(self.width, self.height)
         for box in self.boxes(corners):
             canvas.box(box.inflate(-2, -2), MISTAKE, side / 14, min(max(1, side // 18), 4))
-        flag = np.array([[1.0, 1.0], [1.0, 0.74], [0.74, 1.0]]) * side + (
+        flag = np.array([[0.97, 1.0], [1.0, 0.97], [1.0, 0.74], [0.74, 1.0]]) * side + (
             self.width - side,
             self.height - side,
         )
         canvas.polygon(flag - 2, MISTAKE, corners.tolist())
 
     def paint_agent(self, canvas: Canvas, state: int, action: int | None, alone: bool) -> None:
-        self.outline(canvas, state, palette.ACCENT)
+        row, column = self.cells[state].tolist()
+        if row >= 0:
+            box = self.cell(row, column)
+            box.inflate_ip(max(6, 14 - box.width), max(6, 14 - box.height))
+            canvas.box(box.inflate(4, 4), PAPER, 8, 3)
+            canvas.box(box, palette.ACCENT, 6, 4)
 
     def outline(self, canvas: Canvas, state: int, colour: Colour = INK) -> None:
         row, column = self.cells[state].tolist()

@@ -3,17 +3,23 @@
 from __future__ import annotations
 
 from abc import ABC, abstractmethod
+from collections.abc import Sequence
 from dataclasses import dataclass, field
+from functools import cached_property
 
 import numpy as np
 from pygame import Rect
 from pygame.typing import Point
 
 from envs.markov.mdp import MDP
-from envs.render.canvas import Canvas, text_width
+from envs.render.canvas import SMALLEST_TEXT, Canvas, text_width
+from envs.render.names import ShortNames, initials_of, written
 from envs.render.palette import Colour, Heat
 
 RARELY = 0.05
+
+# Words for the legend, each with the colour that it explains, if any.
+Key = Sequence[tuple[str, Colour | None]]
 
 
 @dataclass(frozen=True, eq=False)
@@ -74,14 +80,18 @@ class Painter(ABC):
 
     Attributes:
         size: the pixels in which everything is comfortable to read, as far as a screen allows.
+        rigid: whether the picture keeps that shape in any area.
         area, frame: the window on the picture, and the whole picture behind it.
         zoom, max_zoom: how far in that was, and the closest that is of any use.
     """
 
     size: tuple[int, int]
+    rigid = True
 
     def __init__(self, mdp: MDP) -> None:
         self.mdp = mdp
+        self.state_names, self.action_names = ShortNames(mdp.states), ShortNames(mdp.actions)
+        self.initials = initials_of(mdp.actions)
         self.area = self.frame = Rect(0, 0, 1, 1)
         self.zoom = self.max_zoom = 1.0
 
@@ -110,7 +120,7 @@ class Painter(ABC):
     def outline(self, canvas: Canvas, state: int, colour: Colour) -> None:
         """Ring a state of the last picture."""
 
-    def key(self, scene: Scene) -> list[tuple[str, Colour]]:
+    def key(self, scene: Scene) -> Key:
         """The colours that need explaining, besides the heat."""
         return []
 
@@ -139,16 +149,32 @@ class Painter(ABC):
         return np.flatnonzero(chances > RARELY * chances.max()).tolist()
 
     def name_actions(self, actions: list[int], width: float, size: float) -> str:
-        """As many names as fit in ``width`` at about ``size``."""
-        names = [str(self.mdp.actions[action]) for action in actions[:6]]
-        pointer = "▸ " if names and not names[0][:1].isalpha() else ""  # or a number would pass for a value
-        for count in range(len(names), 0, -1):
-            text = pointer + ", ".join(names[:count]) + ("…" if count < len(actions) else "")
-            if count == 1 or text_width(text, size * 0.7, bold=True) <= width:
-                return text
-        return ""
+        """The names, if they fit in ``width`` at about ``size``; else their initials, or the first few."""
+
+        def fits(text: str) -> bool:
+            return text_width(text, size * 0.65, bold=True) <= width
+
+        if not actions:
+            return ""
+        names = [self.action_names[action] for action in actions[:6]]
+        if self.initials and (self.by_initials(width) or not fits(", ".join(names))):
+            letters = "".join(self.initials[action] for action in actions)
+            return next(filter(fits, [", ".join(letters), letters]), letters[0])
+        pointer = "▸ " if names[0][:1] in "-.0123456789" else ""  # or a number would pass for a value
+        texts = [
+            pointer + ", ".join(names[:count]) + "…" * (count < len(actions))
+            for count in range(len(names), 0, -1)
+        ]
+        return next(filter(fits, texts), texts[-1])
+
+    def by_initials(self, width: float) -> bool:
+        """Whether some action's name is too long for ``width``, so that all go by their initials."""
+        return bool(self.initials) and self._widest_action > width
+
+    @cached_property
+    def _widest_action(self) -> int:
+        return max(text_width(self.action_names[i], SMALLEST_TEXT, True) for i in range(self.mdp.n_actions))
 
 
 def name_state(mdp: MDP, state: int) -> str:
-    label = mdp.states[state]
-    return f"({', '.join(map(str, label))})" if isinstance(label, tuple) else str(label)
+    return written(mdp.states[state])

@@ -8,54 +8,70 @@ from pygame import Rect
 from envs.markov.layout import TableLayout
 from envs.markov.mdp import MDP
 from envs.render.canvas import Canvas, text_width
-from envs.render.lattice import Lattice, View
-from envs.render.painter import Camera, Scene, name_state
-from envs.render.palette import INK, MUTED, STONE
+from envs.render.lattice import SMALLEST_DRAWN_CELL, Lattice, View
+from envs.render.painter import Camera, Key, Scene
+from envs.render.palette import INK, MUTED, STONE, Heat, mix
 
 
 class Cards(Lattice):
     """Cells that hold words: a state's value and its chosen actions, as far as they fit."""
 
     stretch = 0.8, 2.2
-    labelled = False
+    labelled = rigid = False
 
     def paint_cells(self, canvas: Canvas, view: View, scene: Scene) -> None:
         used = view.states >= 0
-        cells = list(
-            zip(
-                self.boxes(view.corners[used]),
-                view.states[used].tolist(),
-                strict=True,
-            )
-        )
-        legible = self.width >= 22
-        if scene.wedges and legible:
+        cells = list(zip(self.boxes(view.corners[used]), view.states[used].tolist(), strict=True))
+        if scene.wedges:
             for box, state in cells:
                 if not self.mdp.terminal[state]:
                     self.paint_strips(canvas, box, scene, state)
         self.separate(canvas, view)
-        for box, state in cells if legible else []:
+        heat = self._fitting(scene.heat)
+        for box, state in cells:
             if not scene.wedges or self.mdp.terminal[state]:
-                self._write(canvas, box, scene, state)
+                self._write(canvas, box, scene, state, heat)
 
-    def _write(self, canvas: Canvas, box: Rect, scene: Scene, state: int) -> None:
-        inside = box.inflate(-2 - box.width // 14 * 2, -2)
+    def key(self, scene: Scene) -> Key:
+        """Narrow cells give an action by its initial."""
+        colours = super().key(scene)
+        narrow = self.width >= SMALLEST_DRAWN_CELL and self.by_initials(self._room)
+        if colours or scene.chosen is None or scene.wedges or not narrow or self.mdp.n_actions == 1:
+            return colours
+        return [
+            (f"{letter} {self.action_names[action]}", None) for action, letter in enumerate(self.initials)
+        ]
+
+    @property
+    def _room(self) -> int:
+        """The width that a cell has for text."""
+        return int(self.width) - 2 - int(self.width) // 14 * 2
+
+    def _fitting(self, heat: Heat) -> Heat | None:
+        """The scale, with fewer decimals if need be; None if its numbers cannot fit."""
+        for option in heat, heat.brief:
+            if all(text_width(option.label(end), 10) <= self._room for end in (heat.low, heat.high)):
+                return option
+        return None
+
+    def _write(self, canvas: Canvas, box: Rect, scene: Scene, state: int, heat: Heat | None) -> None:
+        inside = box.inflate(self._room - box.width, -2)
         # Where only some of the three lines fit, the action goes before the value, and that before the label.
         wanted = [
             scene.chosen is not None and self.mdp.n_actions > 1,
-            scene.values is not None,
-            self.labelled,
+            scene.values is not None and heat is not None,
+            self.labelled and box.width >= 22,
         ]
         n_lines = max(1, min(sum(wanted), inside.height // 12))
         acts, worth, named = (want and sum(wanted[:rank]) < n_lines for rank, want in enumerate(wanted))
-        size = min(box.width / 4.6, inside.height / (1.4 * n_lines), 22)
+        size = min(max(box.width / 4.6, 0 if worth or named else 12), inside.height / (1.4 * n_lines), 22)
         line = Rect(inside.left, 0, inside.width, min(inside.height, max(12, int(size * 1.3))))
         line.top = box.centery - line.height * n_lines // 2
         if named:
-            canvas.text(name_state(self.mdp, state), line, size * 0.9, STONE, cut=True)
+            canvas.text(self.state_names[state], line, size * 0.9, mix(INK, STONE, 0.5), cut=True)
             line.top += line.height
-        if worth and scene.values is not None:
-            canvas.text(scene.heat.label(scene.values[state]), line, size)
+        if worth and heat and scene.values is not None:
+            canvas.text(heat.label(scene.values[state]), line, size)
             line.top += line.height
         if acts:
             names = self.name_actions(self.chosen_in(scene, state), line.width, size * 0.9)
@@ -80,14 +96,14 @@ class CardPainter(Cards):
         if self.height >= 38 and self.width >= 22:
             super().paint_states(canvas, area, scene, camera)
             return
-        margin = min(area.width // 5, text_width(name_state(self.mdp, self.states[-1, 0]), 12) + 16)
+        margin = min(area.width // 5, text_width(self.state_names[self.states[-1, 0]], 12) + 16)
         super().paint_states(
             canvas, Rect(area.left + margin, area.top, area.width - margin, area.height), scene, camera
         )
         left = max(self.frame.left, self.area.left) - margin
         for row in _headed(self.n_rows, self.height, 22):
             box = left, self.cell(row, 0).centery - 8 + (8 if self.height < 16 else 0), margin - 6, 16
-            canvas.text(name_state(self.mdp, self.states[row, 0]), box, 12, MUTED, "midright", cut=True)
+            canvas.text(self.state_names[self.states[row, 0]], box, 12, MUTED, "midright", cut=True)
 
 
 class TablePainter(Cards):
@@ -159,13 +175,14 @@ class TablePainter(Cards):
         if scene.chosen is None or self.mdp.n_actions != 2:
             return
         # With two actions, the frontier between them is the whole policy.
-        sides = np.where(
-            (view.states < 0) | self.mdp.terminal[view.states], 0, scene.chosen[view.states].argmax(-1) + 1
-        )
+        chosen = scene.chosen[view.states]
+        deciding = (view.states >= 0) & ~self.mdp.terminal[view.states] & chosen.any(axis=-1)
+        sides = np.where(deciding, chosen.argmax(axis=-1) + 1, 0)
+        half = 2 if min(self.width, self.height) >= 30 else 1
         for box in self.boxes(view.corners[:, 1:][sides[:, 1:] + sides[:, :-1] == 3]):
-            canvas.fill((box.left - 2, box.top - 2, 4, box.height + 4), INK)
+            canvas.fill((box.left - half, box.top - half, 2 * half, box.height + 2 * half), INK)
         for box in self.boxes(view.corners[1:][sides[1:] + sides[:-1] == 3]):
-            canvas.fill((box.left - 2, box.top - 2, box.width + 4, 4), INK)
+            canvas.fill((box.left - half, box.top - half, box.width + 2 * half, 2 * half), INK)
 
 
 def _headed(count: int, side: float, room: float) -> range:

@@ -49,13 +49,12 @@ def view(
     """
     if isinstance(problem, MarkovChain) and (agent is not None or discount is not None):
         raise ValueError("a chain has no actions, so it takes neither an agent nor a discount")
-    session = Session(
-        problem, agent, name_of(problem) or "problem" if title is None else title, seed, discount
-    )
-    owners = [name for name, offered in session.modes.items() if algorithm in offered.methods]
-    session.set_mode(mode or next(iter(owners), session.mode_name))
-    if algorithm is not None:
-        session.set_method(algorithm)
+    if mode == "agent" and agent is None:
+        raise ValueError("the mode 'agent' needs one to show: give --agent FILE (in Python, agent=)")
+    if steps is not None:
+        check_count(steps, "steps", least=0)
+    session = Session(problem, agent, title or name_of(problem) or "problem", seed, discount)
+    session.open_in(mode, algorithm)
     session.set_view(show)
     size = checked_size(size or (SIZE_WITHOUT_CONTROLS if export and not controls else SIZE), SMALLEST_SIZE)
     if export is not None:
@@ -66,7 +65,7 @@ def view(
     window = open_window(f"ozgym: {session.name}", size, advice)
     window.minimum_size = SMALLEST_SIZE
     if steps:
-        session.step(check_count(steps, "steps"))
+        session.step(steps)
     run(window, Controls(session))
 
 

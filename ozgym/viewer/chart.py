@@ -22,9 +22,9 @@ def _power(exponent: int) -> str:
 
 def _log_ticks(lowest: float, highest: float, most: int) -> Ticks:
     """Powers of ten around two logarithms."""
-    low = math.floor(lowest)
+    low = min(math.floor(lowest), math.ceil(highest) - 1)
     step = max(1, math.ceil((highest - low) / most))
-    return {power: _power(power) for power in range(low, max(math.ceil(highest), low + 1) + step, step)}
+    return {power: _power(power) for power in range(low, math.ceil(highest) + step, step)}
 
 
 def _linear_ticks(highest: float, most: int) -> Ticks:
@@ -35,12 +35,12 @@ def _linear_ticks(highest: float, most: int) -> Ticks:
 
 
 def paint_chart(canvas: Canvas, area: Rect, chart: Chart, size: int) -> None:
-    """An infinite height runs along the top; the key gives the latest height in figures."""
+    """An infinite height gets a line of its own; the key gives the latest height in figures."""
     line = int(size * 1.45)
     curves = {name: np.array(points, dtype=float) for name, points in chart.curves.items()}
     if not curves:
         canvas.box(area, PLAIN, size / 2, 1)
-        canvas.text("The curve starts with the first step.", area, size, MUTED)
+        canvas.text("The curve starts with the first step.", area.inflate(-size, 0), size, MUTED)
         return
     for row, (name, points) in enumerate(curves.items()):
         latest = "undefined" if np.isnan(points[-1, 1]) else number(points[-1, 1], ".3g")
@@ -52,14 +52,18 @@ def paint_chart(canvas: Canvas, area: Rect, chart: Chart, size: int) -> None:
             points[:, 1] = np.log10(np.maximum(points[:, 1], 10.0**LOWEST_POWER))
 
     xs, ys = np.concatenate(list(curves.values())).T
+    endless = np.isposinf(ys).any()
     ys = ys[np.isfinite(ys)] if np.isfinite(ys).any() else np.zeros(1)
     top = area.top + len(curves) * line + size * 3 // 4
     plot = Rect(area.left + size * 3.6, top, area.width - size * 5.2, area.bottom - top - line)
-    rows = max(1, min(4, plot.height // line - 1))
+    rows = max(1, min(4, plot.height // line - 1 - endless))
     if chart.log_counts:
         x_ticks, y_ticks = _log_ticks(0, max(xs.max(), 2), 6), _linear_ticks(max(ys.max(), 0) or 1.0, rows)
     else:
         x_ticks, y_ticks = _linear_ticks(max(xs.max(), 5), 5), _log_ticks(ys.min(), ys.max(), rows)
+    if endless:
+        *_, below, highest = y_ticks
+        y_ticks[2 * highest - below] = "∞"
 
     def across(x: np.ndarray | float) -> np.ndarray:
         return np.interp(x, [min(x_ticks), max(x_ticks)], [plot.left, plot.right])
@@ -78,7 +82,7 @@ def paint_chart(canvas: Canvas, area: Rect, chart: Chart, size: int) -> None:
     for x, label in x_ticks.items():
         box = Rect(0, unit.top, text_width(label, size - 2), line)
         box.centerx = int(across(x))
-        if box.left > taken.right + 2:
+        if box.left > taken.right + size // 2:
             taken = canvas.text(label, box.clamp(area.inflate(0, size)), size - 2, MUTED) or taken
     for colour, points in zip(ACTION_COLOURS, curves.values(), strict=False):
         path = np.column_stack([across(points[:, 0]), up(points[:, 1])])[~np.isnan(points[:, 1])]

@@ -36,6 +36,7 @@ class Controls:
         self._pressed_at: Point = (-1, -1)
         self._drag: Callable[[Point], object] | None = None
         self._click: Callable[[], object] | None = None
+        self._close_clicked = False
 
     def paint(self, canvas: Canvas) -> None:
         exporter = self.exporter
@@ -61,8 +62,14 @@ class Controls:
     def handle(self, event: pygame.Event) -> None:
         session = self.session
         match event.type:
-            case pygame.WINDOWCLOSE | pygame.QUIT:
+            case pygame.WINDOWCLOSE:
                 session.quit()
+                self._close_clicked = True
+            case pygame.QUIT:
+                # This follows a click on the close button. Alone it comes from the system, which cannot be
+                # kept waiting for an answer, so the loop ends and saves any edits.
+                session.closed |= not self._close_clicked
+                self._close_clicked = False
             case pygame.KEYDOWN:
                 self._press_key(event)
             case pygame.MOUSEBUTTONDOWN if event.button <= pygame.BUTTON_RIGHT:

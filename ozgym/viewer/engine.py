@@ -11,6 +11,12 @@ from ozgym.viewer.activities.base import Activity, Report, Sheet, Subject, Tunin
 from ozgym.viewer.draft import Draft
 
 SECONDS_BETWEEN_REPORTS = 0.04
+# A shorter solve is finished even if the draft has moved on, so that the picture follows a drag.
+SECONDS_BEFORE_GIVING_UP = 0.25
+
+
+class _SupersededError(Exception):
+    """The draft that is being solved is no longer the user's."""
 
 
 class Order(NamedTuple):
@@ -37,9 +43,14 @@ class Answer(NamedTuple):
 
 
 class Engine:
-    """Keeps the model, its optimum and each method's progress. It takes one order at a time."""
+    """Keeps the model, its optimum and each method's progress. It takes one order at a time.
+
+    Attributes:
+        wanted: the user's latest draft. It may be set at any time, and ends a long solve of an older one.
+    """
 
     def __init__(self, subject: Subject, draft: Draft) -> None:
+        self.wanted = draft
         self.draft: Draft | None = None
         self.world = World(subject, draft.original)
         self.activities: dict[str, Activity] = {}
@@ -58,7 +69,12 @@ class Engine:
         return future
 
     def answer(self, order: Order) -> Answer:
-        trouble = "" if order.draft is self.draft else self._rebuild(order.draft)
+        trouble, draft = "", order.draft
+        while draft is not self.draft and not trouble:
+            try:
+                trouble = self._rebuild(draft)
+            except _SupersededError:
+                draft = self.wanted
         assert self.draft is not None
         try:
             activity = self._advance(order)
@@ -73,19 +89,24 @@ class Engine:
 
     def _rebuild(self, draft: Draft) -> str:
         """Build and solve the draft's model; return what stood in the way, if anything did."""
-        subject = self.world.subject
+        subject, deadline = self.world.subject, time.monotonic() + SECONDS_BEFORE_GIVING_UP
         try:
             same_rules = self.draft is not None and draft.grid is self.draft.grid
             mdp = self.world.mdp.with_discount(draft.discount) if same_rules else draft.build()
         except ValueError as error:
             return f"Not changed: {error}"
-        self.draft, self.world = draft, World(subject, mdp)
+
+        def check(_: float) -> None:
+            if draft is not self.wanted and time.monotonic() > deadline:
+                raise _SupersededError
+
+        optimum, trouble = None, ""
         try:
-            if subject.chain is None:
-                self.world = World(subject, mdp, solve(mdp))
+            optimum = solve(mdp, progress=check) if subject.chain is None else None
         except ValueError as error:
-            return f"No optimum: {error}"
-        return ""
+            trouble = f"No optimum: {error}"
+        self.draft, self.world = draft, World(subject, mdp, optimum)
+        return trouble
 
     def _advance(self, order: Order) -> Activity:
         if order.method not in self.activities:

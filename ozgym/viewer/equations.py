@@ -9,6 +9,7 @@ from envs.render.painter import name_state
 from envs.render.palette import number
 
 MOST_TERMS = 12
+LONGEST_ARGUMENT = 18
 
 
 class Line(NamedTuple):
@@ -30,6 +31,13 @@ class Equation(NamedTuple):
 def _figure(value: float) -> str:
     text = number(value, ".3g" if abs(value) < 10 else ".5g")
     return f"({text})" if value < 0 else text
+
+
+def _argument(mdp: MDP, state: int) -> str:
+    name = name_state(mdp, state)
+    if len(name) > LONGEST_ARGUMENT:
+        return "(s)"
+    return name if isinstance(mdp.states[state], tuple) else f"({name})"
 
 
 def bellman(mdp: MDP, values: np.ndarray, state: int, most_actions: int = 5) -> Equation:
@@ -56,12 +64,13 @@ def bellman(mdp: MDP, values: np.ndarray, state: int, most_actions: int = 5) -> 
             Line(str(action), terms, len(outcomes), totals[index], bool(np.isclose(totals[index], best)))
         )
 
-    name = name_state(mdp, state).removeprefix("(").removesuffix(")")
-    conclusion = f"The best gives {number(best)}; the value shown is {number(values[state])}."
-    if hidden := len(actions) - len(lines):
-        conclusion += f" {hidden} more actions give no more."
+    among = f" of all {len(actions):,} actions" if len(actions) > len(lines) else ""
+    shown = f"{name_state(mdp, state)} shows {number(values[state])}"
+    conclusion = f"The best{among} gives {number(best)}; state {shown}."
     return Equation(
-        f"V({name}) = max over actions of Σ chance × (reward + discount × V(next))", lines, conclusion
+        f"V{_argument(mdp, state)} = max over actions of Σ chance × (reward + discount × V(next))",
+        lines,
+        conclusion,
     )
 
 
@@ -85,5 +94,5 @@ def balance(mdp: MDP, chosen: np.ndarray | None, chances: np.ndarray, state: int
         )
         for i in np.argsort(-flows, kind="stable")[:5]
     ]
-    heading = f"next p({name_state(mdp, state)}) = Σ p(from) × chance of the move"
+    heading = f"next p{_argument(mdp, state)} = Σ p(from) × chance of the move"
     return Equation(heading, lines, f"In all {number(flows.sum())}; now it is {number(chances[state])}.")

@@ -28,13 +28,13 @@ def modes_for(mdp: MDP, subject: Subject) -> dict[str, Mode]:
     flow = Mode({"flow": Flowing}, 1, ("values",))
     if subject.chain is not None:
         return {"flow": flow}
-    games: dict[str, type[Activity]] = (
-        {"against-the-optimum": Duel} if isinstance(mdp.layout, BoardLayout) else {}
-    )
+    on_board = isinstance(mdp.layout, BoardLayout)
+    games: dict[str, type[Activity]] = {"against-the-optimum": Duel} if on_board else {}
     modes = {
         "plan": Mode(dict.fromkeys(PLANNERS, Planning), 2, ("values", "q", "policy")),
         "learn": Mode(dict.fromkeys(LEARNERS, Learning), 100, sliders=("exploration", "step_size")),
         "play": Mode(games | {"teach-q-learning": Driving}, 0, sliders=("step_size",)),
-        "flow": flow,
     }
+    if not on_board:  # which shows too few of its states to see anything flow
+        modes["flow"] = flow
     return modes if subject.policy is None else {"agent": Mode({"agent": Watching}, 2)} | modes

@@ -25,7 +25,7 @@ def export_session(
         raise ValueError(
             f"the mode {mode!r} needs a player, so it can only be recorded in the window, with G"
         )
-    steps = DEFAULT_STEPS[mode] if steps is None else check_count(steps, "steps", least=0)
+    steps = DEFAULT_STEPS[mode] if steps is None else steps
     if check_count(frames, "frames", least=2) > MOST_FRAMES:
         raise ValueError(f"a GIF has at most {MOST_FRAMES} frames, not {frames:,}")
 

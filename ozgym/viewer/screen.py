@@ -5,17 +5,16 @@ from functools import partial
 
 from pygame import BLEND_RGB_MULT, Rect
 
-from envs.markov.layout import BoardLayout
-from envs.markov.mdp import MDP
-from envs.render.canvas import Canvas, text_width, wrap
+from envs.render.canvas import Canvas, text_width
 from envs.render.legend import paint_legend
 from envs.render.painter import Painter
 from envs.render.painters import painter_for
-from envs.render.palette import ACCENT, INK, MUTED, PAPER, RULE, STONE, number
+from envs.render.palette import ACCENT, INK, MUTED, PAPER, RULE, STONE
 from ozgym.viewer.activities.base import Sheet
 from ozgym.viewer.chart import paint_chart
-from ozgym.viewer.equations import Equation, Line, balance, bellman
+from ozgym.viewer.equations import Equation, balance, bellman
 from ozgym.viewer.keys import Binding
+from ozgym.viewer.notes import paint_notes
 from ozgym.viewer.session import Session
 from ozgym.viewer.sidebar import paint_sidebar
 from ozgym.viewer.widgets import Button, Widgets
@@ -23,6 +22,7 @@ from ozgym.viewer.widgets import Button, Widgets
 SIZE, SMALLEST_SIZE = (1280, 800), (832, 520)
 SIZE_WITHOUT_CONTROLS = 1040, 660
 HEADER, FOOTER, SIDEBAR, STRIP = 52, 52, 272, 160
+WIDE = 900
 SLOW_SECONDS = 0.4
 
 
@@ -34,7 +34,6 @@ class Screen:
         self.painters: list[Painter] = []
         self.widgets = Widgets(Canvas.blank((1, 1)), 1.0)
         self._stock: list[Painter] = []
-        self._stocked_for: MDP | None = None
 
     def paint(
         self, canvas: Canvas, keys: list[Binding] | None = None, exports: list[Button] | None = None
@@ -61,23 +60,24 @@ class Screen:
             self._paint_keys(Rect(0, body.bottom, page.width, page.bottom - body.bottom), keys)
         body.inflate_ip(-36 * scale, -20 * scale)
 
-        report, sheets = self.session.answer.report, self._sheets()
-        equation = self._equation()
-        strip = Rect(body.left, 0, body.width, STRIP * scale if keys or report.chart or equation else 0)
-        strip.bottom = body.bottom
-        self._paint_panels(Rect(body.topleft, (body.width, body.height - strip.height - 6 * scale)), sheets)
-        words = self._words() if keys else ""
-        if report.chart is not None:
-            share = 0.33 if keys or equation else 1.0
-            paint_chart(
-                canvas,
-                Rect(strip.topleft, (strip.width * share - 16 * scale, strip.height)),
-                report.chart,
-                self._size(13),
-            )
-            strip = Rect(strip.left + strip.width * share, strip.top, strip.width * (1 - share), strip.height)
+        chart, sheets, equation = self.session.answer.report.chart, self._sheets(), self._equation()
+        self._restock(len(sheets))
+        strip = round(STRIP * scale) if keys or chart or equation else 0
+        boxes = self._split(Rect(body.topleft, (body.width, body.height - strip - 6 * scale)))
+        spare = self._spare_height(boxes)
+        taller = min(spare, strip // 3)
+        for sheet, painter, box in zip(sheets, self.painters, boxes, strict=True):
+            box = Rect(box.left, box.top + (spare - taller) // 2, box.width, box.height - spare)
+            self._paint_panel(box, sheet, painter)
+
+        notes = Rect(body.left, body.bottom - strip - taller, body.width, strip + taller)
+        if chart is not None:
+            width = round(notes.width * 0.33) if keys or equation else notes.width
+            plot = Rect(notes.topleft, (width - 16 * scale, notes.height))
+            paint_chart(canvas, plot, chart, self._size(13 if keys or equation else 15))
+            notes = Rect(notes.left + width, notes.top, notes.width - width, notes.height)
         if keys or equation:
-            self._paint_notes(strip, equation, words)
+            paint_notes(canvas, notes, self.session, equation, scale)
         if self.session.quitting and keys:
             self._paint_question(page, keys)
 
@@ -116,29 +116,22 @@ class Screen:
         """The keys flow over two lines, in the largest type that holds them all."""
         self.canvas.fill(area, STONE)
         inside = area.inflate(-36 * self.scale, -8 * self.scale)
-        for size in range(self._size(13), 8, -1):
+        for size in range(self._size(14), 8, -1):
             places, left, row = [], 0, 0
             for binding in keys:
-                key, width = (
-                    text_width(binding.shown, size, True) + size // 2,
-                    text_width(binding.meaning, size),
-                )
-                if left + key + width > inside.width:
+                key = text_width(binding.shown, size, True) + size // 2
+                words = text_width(binding.meaning, size)
+                if left + key + words > inside.width:
                     left, row = 0, row + 1
-                places.append(
-                    (
-                        Rect(
-                            inside.left + left, inside.top + row * inside.height // 2, key, inside.height // 2
-                        ),
-                        width,
-                    )
-                )
-                left += key + width + size * 3 // 2
+                places.append((inside.left + left, row, key, words))
+                left += key + words + size * 3 // 2
             if row < 2:
                 break
-        for binding, (box, width) in zip(keys, places, strict=True):
-            self.canvas.text(binding.shown, box, size, PAPER, "midleft", bold=True)
-            self.canvas.text(binding.meaning, (box.topright, (width, box.height)), size, RULE)
+        height = inside.height // (row + 1)
+        for binding, (left, row, key, words) in zip(keys, places, strict=True):
+            top = inside.top + row * height
+            self.canvas.text(binding.shown, (left, top, key, height), size, PAPER, "midleft", bold=True)
+            self.canvas.text(binding.meaning, (left + key, top, words, height), size, RULE)
 
     def _sheets(self) -> list[Sheet]:
         """The panels as the user wants them. Both boards show the position that is in play or was clicked."""
@@ -154,104 +147,78 @@ class Screen:
             scene = replace(sheet.scene, focus=focus, move=own.move)
             if scene.flow is not None:
                 scene = replace(scene, flow=session.clock * 0.75 % 1)
-            if isinstance(session.mdp.layout, BoardLayout) and not in_play:
+            if session.on_board and not in_play:
                 scene = replace(scene, agent=None)
             sheets.append(replace(sheet, scene=scene))
         return sheets
 
-    def _paint_panels(self, area: Rect, sheets: list[Sheet]) -> None:
-        session, canvas, mdp, scale = self.session, self.canvas, self.session.mdp, self.scale
-        if self._stocked_for is None or self._stocked_for.dynamics is not mdp.dynamics:
-            self._stock, self._stocked_for = [painter_for(mdp), painter_for(mdp)], mdp
-        self.painters = self._stock[: len(sheets)]
-        for sheet, painter, box in zip(sheets, self.painters, self._split(area, len(sheets)), strict=False):
-            heading, legend = self._paint_heading(box, sheet), round(26 * scale)
-            picture = Rect(box.left, box.top + heading, box.width, box.height - heading - legend)
-            painter.paint(canvas, picture, sheet.scene, session.camera)
-            with canvas.clipped(painter.area):
-                for state in {session.pinned, session.hovered and session.hovered[1]} - {None}:
-                    painter.outline(canvas, state, INK)  # type: ignore[arg-type]
-            under = Rect(box.left, picture.bottom + 2, box.width, legend - 2)
-            paint_legend(canvas, under, painter, sheet.scene, sheet.quantity, self._size(12))
+    def _restock(self, count: int) -> None:
+        mdp = self.session.mdp
+        if not self._stock or self._stock[0].mdp.dynamics is not mdp.dynamics:
+            self._stock = [painter_for(mdp), painter_for(mdp)]
+        self.painters = self._stock[:count]
 
-    def _split(self, area: Rect, count: int) -> list[Rect]:
-        """Side by side or one above the other, whichever shows the picture larger."""
-        if count == 1:
+    def _trim(self, box: Rect) -> tuple[int, int]:
+        """The heights above and below a panel's picture. A wide panel has all its words on one line."""
+        above, below = (34, 4) if box.width > WIDE * self.scale else (54, 28)
+        return round(above * self.scale), round(below * self.scale)
+
+    def _split(self, area: Rect) -> list[Rect]:
+        """Side by side, unless one above the other shows the picture clearly larger."""
+        if len(self.painters) == 1:
             return [area]
-        (width, height), gap, trim = self.painters[0].size, round(20 * self.scale), 56 * self.scale
-        beside = Rect(area.topleft, ((area.width - gap) // 2, area.height))
+        width, height = self.painters[0].size
+
+        def enlargement(box: Rect) -> float:
+            return min(box.width / width, (box.height - sum(self._trim(box))) / height)
+
+        beside = Rect(area.topleft, ((area.width - 24 * self.scale) // 2, area.height))
         above = Rect(area.topleft, (area.width, area.height // 2))
-        first = max(beside, above, key=lambda box: min(box.width / width, (box.height - trim) / height))
+        first = above if enlargement(above) > 1.1 * enlargement(beside) else beside
         return [first, first.move_to(bottomright=area.bottomright)]
 
-    def _paint_heading(self, box: Rect, sheet: Sheet) -> int:
-        """The title and the facts, on one line in a wide panel and else on two. Return the height taken."""
-        canvas, line = self.canvas, Rect(box.topleft, (box.width, 26 * self.scale))
-        if box.width > 800 * self.scale:
+    def _spare_height(self, boxes: list[Rect]) -> int:
+        """What a row of panels leaves empty, and the strip below can use."""
+        box, painter = boxes[0], self.painters[0]
+        if box.top != boxes[-1].top or not painter.rigid:
+            return 0
+        needed = max(box.width * painter.size[1] / max(painter.size[0], 1), 120 * self.scale)
+        return max(0, int(box.height - sum(self._trim(box)) - needed))
+
+    def _paint_panel(self, box: Rect, sheet: Sheet, painter: Painter) -> None:
+        session, canvas, (above, below) = self.session, self.canvas, self._trim(box)
+        picture = Rect(box.left, box.top + above, box.width, box.height - above - below)
+        painter.paint(canvas, picture, sheet.scene, session.camera)
+        with canvas.clipped(painter.area):
+            for state in {session.pinned, session.hovered and session.hovered[1]} - {None}:
+                painter.outline(canvas, state, INK)  # type: ignore[arg-type]
+
+        line = Rect(box.topleft, (box.width, 26 * self.scale))
+        if box.width > WIDE * self.scale:
+            words = Rect(line.topleft, (line.width * 0.62, line.height))
+            legend = Rect(words.topright, (line.width - words.width, line.height))
             title = (
-                canvas.text(sheet.title, line, self._size(18), INK, "midleft", bold=True, cut=True) or line
+                canvas.text(sheet.title, words, self._size(18), INK, "midleft", bold=True, cut=True) or words
             )
-            rest = Rect(title.right + 20, line.top, line.right - title.right - 20, line.height)
-            canvas.text(sheet.facts, rest, self._size(15), MUTED, "midleft", cut=True)
-            return round(30 * self.scale)
-        canvas.text(sheet.title, line, self._size(18), bold=True, cut=True)
-        canvas.text(
-            sheet.facts, (line.bottomleft, (box.width, 22 * self.scale)), self._size(15), MUTED, cut=True
-        )
-        return round(54 * self.scale)
+            left = title.right + 14 * self.scale
+            facts = Rect(left, line.top, max(0, words.right - left), line.height)
+            canvas.text(sheet.facts, facts, self._size(15), MUTED, "midleft", cut=True)
+        else:
+            legend = Rect(box.left, picture.bottom + 4, box.width, below - 4)
+            canvas.text(sheet.title, line, self._size(18), bold=True, cut=True)
+            canvas.text(sheet.facts, line.move(0, line.height), self._size(15), MUTED, cut=True)
+        paint_legend(canvas, legend, painter, sheet.scene, sheet.quantity, self._size(13))
 
     def _equation(self) -> Equation | None:
         session, report = self.session, self.session.answer.report
         panel, state = session.hovered or (0, session.pinned)
-        scene = (report.reference if panel and report.reference else report.sheet).scene
+        sheet = report.reference if panel and report.reference else report.sheet
+        scene = (report.sheet if sheet.quantity == "visits" else sheet).scene
         if state is None or scene.values is None:
             return None
         if scene.flow is not None:
             return balance(session.mdp, scene.chosen, scene.values, state)
         return bellman(session.mdp, scene.values, state)
-
-    def _words(self) -> str:
-        session = self.session
-        hint = "Point at a state to see its equation; click to keep it. The wheel zooms, and dragging pans."
-        return "\n".join(filter(None, [session.answer.report.note, hint]))
-
-    def _paint_notes(self, area: Rect, equation: Equation | None, words: str) -> None:
-        """A notice takes the last line, under the equation or the words."""
-        canvas, size, notice = self.canvas, self._size(13), self.session.notice
-        canvas.box(area, RULE, 8 * self.scale, 1)
-        inside = area.inflate(-24 * self.scale, -12 * self.scale)
-        rows = [
-            Rect(inside.left, inside.top + i * inside.height // 7, inside.width, inside.height // 7)
-            for i in range(7)
-        ]
-        for text in reversed(wrap(notice, inside.width * 0.86, size)[:3] if notice else []):
-            canvas.text(text, rows.pop(), size, ACCENT, "midleft", bold=True, cut=True)
-        if equation is None:
-            *notes, hint = words.split("\n")
-            lines = [(line, INK) for note in notes for line in wrap(note, inside.width, size + 1)]
-            lines += [(line, MUTED) for line in wrap(hint, inside.width, size + 1)]
-            for row, (text, colour) in zip(rows, lines, strict=False):
-                canvas.text(text, row, size + 1, colour, "midleft", cut=True)
-            return
-        canvas.text(equation.heading, rows[0], size, INK, "midleft", bold=True, cut=True)
-        name_width = min(
-            inside.width // 4, max((text_width(line.name, size, True) for line in equation.lines), default=0)
-        )
-        for row, line in zip(rows[1:], equation.lines, strict=False):
-            colour = INK if line.stressed else MUTED
-            canvas.text(
-                line.name,
-                (row.topleft, (name_width, row.height)),
-                size,
-                colour,
-                "midright",
-                bold=line.stressed,
-                cut=True,
-            )
-            rest = Rect(row.left + name_width + size, row.top, row.width - name_width - size, row.height)
-            canvas.text(_written_out(line, rest.width, size), rest, size, colour, "midleft", cut=True)
-        for row in rows[1 + len(equation.lines) :][:1]:
-            canvas.text(equation.conclusion, row, size, INK, "midleft", cut=True)
 
     def _paint_question(self, page: Rect, answers: list[Binding]) -> None:
         """Its buttons are the only ones, until it is answered."""
@@ -271,13 +238,3 @@ class Screen:
             for index, answer in enumerate(answers)
         ]
         self.widgets.row(Rect(inside.left, inside.bottom - 38 * scale, inside.width, 38 * scale), buttons)
-
-
-def _written_out(line: Line, width: int, size: int) -> str:
-    """As many terms as fit, a count of the others, and always the total."""
-    for shown in range(len(line.terms), 0, -1):
-        rest = [f"{line.n_terms - shown} more"] if shown < line.n_terms else []
-        text = f"{' + '.join([*line.terms[:shown], *rest])} = {number(line.total)}"
-        if text_width(text, size * 0.85) <= width:
-            return text
-    return number(line.total)

@@ -12,11 +12,12 @@ from typing import Any
 from envs.atomic import atomic_write
 from envs.inspection import encoding_of, model_of, time_limit_of
 from envs.markov.chain import MarkovChain
-from envs.markov.layout import Cell
+from envs.markov.layout import BoardLayout, Cell
 from envs.markov.mdp import MDP
 from envs.render.painter import Camera
 from envs.render.painters import as_model
 from ozgym.viewer.activities.base import Activity, Report, Sheet, Subject, Tuning, World
+from ozgym.viewer.activities.learning import Learning
 from ozgym.viewer.draft import BRUSHES, PAYING_BRUSHES, Draft
 from ozgym.viewer.engine import Answer, Engine, Order
 from ozgym.viewer.modes import Mode, modes_for
@@ -60,7 +61,8 @@ class Session:
             mdp, subject = as_model(problem), Subject(chain=problem)
         else:
             mdp = model_of(problem, discount)
-            subject = Subject(time_limit_of(problem), encoding_of(problem, mdp).kind, seed, policy)
+            observation = encoding_of(problem, mdp).kind
+            subject = Subject(time_limit_of(problem), observation, seed, policy, mdp.states)
         self.name = name
         self.draft = self._saved = Draft.of(mdp)
         self.map_path: Path | None = None
@@ -75,7 +77,7 @@ class Session:
         self.brush: str | None = None
         self.hovered: tuple[int, int] | None = None
         self.pinned: int | None = None
-        self.selected_action = 0
+        self._selected = 0
         self.running = self.quitting = self.closed = False
         self.clock, self.notice, self._notice_ends = 0.0, "", 0.0
 
@@ -98,6 +100,10 @@ class Session:
     def method(self) -> str:
         return self._methods[self.mode_name]
 
+    @property
+    def on_board(self) -> bool:
+        return isinstance(self.mdp.layout, BoardLayout)
+
     # Time
 
     def tick(self, seconds: float, patience: float | None = 0.0) -> bool:
@@ -108,9 +114,8 @@ class Session:
             self.notice = ""
         if self.running:
             speed = self.value_of("speed")
-            self._credit = min(
-                self._credit + speed * seconds, max(1.5, speed / 4)
-            )  # a slow engine runs up no debt
+            most = max(1.5, speed / 4)  # so that a slow engine runs up no debt
+            self._credit = min(self._credit + speed * seconds, most)
         if self._job is None:
             self._order()
         if self._job is None:
@@ -143,7 +148,7 @@ class Session:
         if answer.world.mdp.states is not self.mdp.states:
             self.hovered = self.pinned = None
         if self.draft is self._ordered:
-            self.draft = answer.draft  # which takes back an edit that made no model
+            self.draft = self._engine.wanted = answer.draft  # which takes back an edit that made no model
         self.answer = answer
         self.running &= self._stale or not answer.finished
         self._stale |= answer.busy
@@ -158,6 +163,13 @@ class Session:
         self.notice, self._notice_ends = notice, self.clock + NOTICE_SECONDS
 
     # Running
+
+    def open_in(self, mode: str | None, method: str | None) -> None:
+        """A method implies its mode."""
+        owners = {method: name for name, offered in self.modes.items() for method in offered.methods}
+        self.set_mode(mode or (owners[_checked("algorithm", method, owners)] if method else self.mode_name))
+        if method:
+            self.set_method(method)
 
     def set_mode(self, name: str) -> None:
         self.mode_name = _checked("mode", name, self.modes)
@@ -195,13 +207,16 @@ class Session:
         world = self.answer.world
         self._send(lambda activity: activity.world.mdp.states is world.mdp.states and activity.choose(choice))
 
+    @property
+    def selected_action(self) -> int:
+        """The action that Enter takes: the one selected, or the nearest that is legal."""
+        return min(self._legal_actions(), key=lambda action: abs(action - self._selected))
+
     def select_action(self, step: int) -> None:
-        """Move the selection to the next action that is legal where the agent stands."""
-        state = self.answer.report.sheet.scene.agent
-        legal = self.mdp.legal[state or 0].nonzero()[0].tolist()
-        self.selected_action = (
-            _after(self.selected_action, legal, step) if self.selected_action in legal else legal[0]
-        )
+        self._selected = _after(self.selected_action, self._legal_actions(), step)
+
+    def _legal_actions(self) -> list[int]:
+        return self.mdp.legal[self.answer.report.sheet.scene.agent or 0].nonzero()[0].tolist()
 
     # Looking
 
@@ -220,7 +235,8 @@ class Session:
         """The names of those that apply now."""
         model = [] if self.answer.world.subject.chain is not None else ["discount"]
         model += ["slip", "living_reward"] if self.draft.grid else []
-        return [*(["speed"] if self.mode.speed else []), *self.mode.sliders, *model]
+        tuning = self.mode.sliders if issubclass(self.mode.methods[self.method], Learning) else ()
+        return [*(["speed"] if self.mode.speed else []), *tuning, *model]
 
     def value_of(self, slider: str) -> Any:
         rules = self.draft.grid.rules if self.draft.grid else None
@@ -278,7 +294,7 @@ class Session:
 
     def _change(self, draft: Draft) -> None:
         self._stale |= draft is not self.draft
-        self.draft = draft
+        self.draft = self._engine.wanted = draft
 
     @property
     def unsaved(self) -> bool:

@@ -6,7 +6,7 @@ from functools import partial
 from pygame import Rect
 
 from envs.render.palette import MUTED
-from ozgym.viewer.activities.learning import TITLES
+from ozgym.viewer.activities.base import TITLES
 from ozgym.viewer.draft import BRUSHES
 from ozgym.viewer.modes import VIEWS
 from ozgym.viewer.session import Session
@@ -22,11 +22,9 @@ def paint_sidebar(widgets: Widgets, area: Rect, session: Session, exports: list[
         widgets.canvas.text(text, take(22, 2), 12 * scale, MUTED, "midleft", bold=True)
 
     if len(mode.methods) > 1:
-        name = TITLES.get(session.method) or session.method.replace("-", " ").replace("q ", "Q-").capitalize()
+        name = TITLES[session.method]
         back, on = partial(session.next_method, -1), session.next_method
-        widgets.row(
-            take(32), [Button("‹", back), Button(name.replace("q-", "Q-"), on), Button("›", on)], [1, 5.5, 1]
-        )
+        widgets.row(take(32), [Button("‹", back), Button(name, on), Button("›", on)], [1, 5.5, 1])
     running = [
         Button("Pause" if session.running else "Run", session.toggle_running, lit=True),
         Button("Step", session.step),
@@ -38,7 +36,7 @@ def paint_sidebar(widgets: Widgets, area: Rect, session: Session, exports: list[
         widgets.row(
             take(28), [Button(VIEWS[v], partial(session.set_view, v), v == session.view) for v in mode.views]
         )
-    beside = "The long run beside it" if session.mode_name == "flow" else "The optimum beside it"
+    beside = "The exact answer beside it" if session.mode_name == "flow" else "The optimum beside it"
     widgets.row(take(28), [Button(beside, session.toggle_compare, session.compare)])
 
     heading("CHANGE")

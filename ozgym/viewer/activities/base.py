@@ -13,18 +13,35 @@ import numpy as np
 from agents.planning.solution import Solution
 from envs.env import MDPEnv
 from envs.markov.chain import MarkovChain
+from envs.markov.labels import Labels
 from envs.markov.mdp import MDP
 from envs.render.painter import Scene
 from envs.render.palette import Heat, number
 
+TITLES = {
+    "value-iteration": "Value iteration",
+    "policy-iteration": "Policy iteration",
+    "q-learning": "Q-learning",
+    "sarsa": "SARSA",
+    "expected-sarsa": "Expected SARSA",
+    "double-q": "Double Q-learning",
+    "dyna-q": "Dyna-Q",
+    "teach-q-learning": "Teach Q-learning",
+    "against-the-optimum": "Against the optimum",
+}
+
 
 class Subject(NamedTuple):
-    """What stays the same while the model is edited. ``chain`` is set if the model stands for one."""
+    """What stays the same while the model is edited.
+
+    ``states`` are the ones that ``policy`` knows. ``chain`` is set if the model stands for one.
+    """
 
     time_limit: int | None = None
     observation: str = "index"
     seed: int = 0
     policy: Any = None
+    states: Labels | None = None
     chain: MarkovChain | None = None
 
 
@@ -54,8 +71,7 @@ class Sheet:
         if view == "policy" and scene.chosen is not None:
             return replace(self, scene=replace(scene, values=None, q_values=None))
         if view == "visits" and self.visits is not None:
-            most = max(1, int(self.visits.max()))
-            heat = Heat(0, most, ",.0f" if most < 1e6 else ".2g", logarithmic=True)
+            heat = Heat(0, max(1, int(self.visits.max())), logarithmic=True)
             return replace(
                 self, scene=replace(scene, values=self.visits, q_values=None, heat=heat), quantity="visits"
             )
@@ -84,14 +100,19 @@ class World:
         facts = f"expected return {number(best.expected_return)} at discount {self.mdp.discount:g}"
         return Sheet("Exact optimum", facts, scene, q_heat=q_heat)
 
-    def sheet(self, title: str, facts: str, scene: Scene, visits: np.ndarray | None = None) -> Sheet:
-        """A sheet in the optimum's colours, so that equal values look equal in the two panels."""
+    def sheets(
+        self, title: str, facts: str, scene: Scene, visits: np.ndarray | None = None
+    ) -> tuple[Sheet, Sheet | None]:
+        """A sheet and the optimum's, on one colour scale, so that equal values look equal in the two."""
         assert scene.values is not None
-        if best := self.optimum_sheet:
-            heat, q_heat = best.scene.heat, best.q_heat
-        else:
-            heat = q_heat = Heat.of(scene.values, self.mdp.terminal, final=False)
-        return Sheet(title, facts, replace(scene, heat=heat), q_heat=q_heat, visits=visits)
+        best = self.optimum_sheet
+        heat = q_heat = Heat.of(scene.values, self.mdp.terminal, final=False)
+        if scene.q_values is not None:
+            q_heat = Heat.of(scene.q_values, self.mdp.terminal, final=False)
+        if best is not None:
+            heat, q_heat = best.scene.heat.widened(heat), best.q_heat.widened(q_heat)
+            best = replace(best, scene=replace(best.scene, heat=heat), q_heat=q_heat)
+        return Sheet(title, facts, replace(scene, heat=heat), q_heat=q_heat, visits=visits), best
 
 
 @dataclass

@@ -5,7 +5,7 @@ from copy import copy
 import numpy as np
 
 from envs.render.painter import Scene, name_state
-from envs.render.palette import number
+from envs.render.palette import counted, number
 from envs.render.picture import chance_heat
 from ozgym.viewer.activities.base import Activity, Chart, Report, Sheet, World
 
@@ -30,6 +30,15 @@ class Flowing(Activity):
             self.chances[self.origin] = 1
         self.limit = chain.long_run_distribution(self.chances)
         self.chart = Chart("steps")
+        self.outlook = self._sheet("In the long run", "the exact share of time in each state", self.limit)
+        if self.chosen is not None and not self.limit[: mdp.n_states][~mdp.terminal].any():
+            # Every episode ends, so the long run would be a blank.
+            visits = chain.expected_visits(self.chances)[: mdp.n_states]
+            visits = np.where(np.isfinite(visits), visits, self.limit[: mdp.n_states])
+            scene = Scene(visits, self.chosen, chance_heat(visits), flow=0.0)
+            self.outlook = Sheet(
+                "Over a whole episode", "the exact mean visits to each state", scene, "visits"
+            )
 
     def move_to(self, world: World) -> None:
         self.origin = None
@@ -49,12 +58,12 @@ class Flowing(Activity):
     def report(self, at_rest: bool) -> Report:
         mdp = self.world.mdp
         origin = "the start" if self.origin is None else name_state(mdp, self.origin)
-        now = self._sheet("Where the probability is", f"{self.count:,} steps from {origin}", self.chances)
-        later = self._sheet("In the long run", "the exact share of time in each state", self.limit)
+        facts = f"{counted(self.count, 'step')} from {origin}"
+        now = self._sheet("Where the probability is", facts, self.chances)
         note = "Click a state to start from it."
         if self.chosen is not None:
             note = f"The optimal policy makes this chain. {note}"
-        return Report(now, later, copy(self.chart), note)
+        return Report(now, self.outlook, copy(self.chart), note)
 
     def _sheet(self, title: str, facts: str, chances: np.ndarray) -> Sheet:
         shown, ended = np.split(chances, [self.world.mdp.n_states])

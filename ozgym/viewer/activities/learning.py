@@ -9,17 +9,10 @@ from agents.learning.rules import LEARNERS
 from agents.scoring.evaluate import evaluate
 from envs.markov.valuation import UndefinedTotalError
 from envs.render.painter import Scene, name_state
-from envs.render.palette import number
+from envs.render.palette import counted, number
 from ozgym.drawing import mistakes_of
-from ozgym.viewer.activities.base import Activity, Chart, Report, World
+from ozgym.viewer.activities.base import TITLES, Activity, Chart, Report, World
 
-TITLES = {
-    "q-learning": "Q-learning",
-    "sarsa": "SARSA",
-    "expected-sarsa": "Expected SARSA",
-    "double-q": "Double Q-learning",
-    "dyna-q": "Dyna-Q",
-}
 UPDATES_AT_A_TIME = 400_000
 # Past this many states, scoring is rationed to a quarter of the time.
 QUICKLY_SCORED = 5_000
@@ -28,7 +21,7 @@ QUICKLY_SCORED = 5_000
 class Learning(Activity):
     def restart(self) -> None:
         super().restart()
-        learner = LEARNERS.get(self.method, LEARNERS["q-learning"])
+        learner = LEARNERS[self.method.removeprefix("teach-")]
         self.agent = learner(self.world.env(), seed=self.world.subject.seed)
         self.own = self.agent.exploration, self.agent.step_size
         self.chart = Chart("steps", log_counts=True)
@@ -89,14 +82,18 @@ class Learning(Activity):
         if count:
             self.chart.add("exact regret", count, self.regret)
 
+    def progress(self) -> str:
+        regret = "" if self.mistakes is None else f" · regret {number(self.regret, '.3g')}"
+        return counted(self.count, "step") + regret
+
     def report(self, at_rest: bool) -> Report:
         world, agent = self.world, self.agent
         if self.scored is None or (at_rest and self.regret_at != self.count):
             self.score(self.count)
         chosen = agent.policy[:, None] == np.arange(world.mdp.n_actions)
-        facts, mistakes = f"{self.count:,} steps", self.mistakes
+        facts, mistakes = self.progress(), self.mistakes
         if mistakes is not None:
-            facts += f" · regret {number(self.regret, '.3g')} · not optimal in {np.count_nonzero(mistakes):,}"
+            facts += f" · not optimal in {counted(np.count_nonzero(mistakes), 'state')}"
         scene = Scene(
             agent.values,
             chosen,
@@ -105,5 +102,5 @@ class Learning(Activity):
             agent=agent.state,
             action=self.action,
         )
-        sheet = world.sheet(TITLES.get(self.method, self.method), facts, scene, agent.visits.sum(axis=1))
-        return Report(sheet, world.optimum_sheet, copy(self.chart), self.note)
+        sheets = world.sheets(TITLES[self.method], facts, scene, agent.visits.sum(axis=1))
+        return Report(*sheets, copy(self.chart), self.note)

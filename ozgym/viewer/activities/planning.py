@@ -8,7 +8,7 @@ from agents.planning.solution import Solution
 from agents.planning.textbook import iterate_policies, iterate_values
 from envs.render.painter import Scene
 from envs.render.palette import number
-from ozgym.viewer.activities.base import Activity, Chart, Report, World
+from ozgym.viewer.activities.base import TITLES, Activity, Chart, Report, World
 
 PLANNERS = {"value-iteration": (iterate_values, "sweep"), "policy-iteration": (iterate_policies, "round")}
 TO_THE_END = 10**9
@@ -42,7 +42,7 @@ class Planning(Activity):
         return 1
 
     def report(self, at_rest: bool) -> Report:
-        latest, title = self.latest, self.method.replace("-", " ").capitalize()
+        latest, title = self.latest, TITLES[self.method]
         if latest is None:
             scene, facts = Scene(np.zeros(self.world.mdp.n_states)), f"before the first {self.unit}"
         else:
@@ -55,4 +55,4 @@ class Planning(Activity):
             facts = (
                 f"{self.unit} {latest.iterations:,} · error bound {number(latest.error_bound, '.2g')}{ending}"
             )
-        return Report(self.world.sheet(title, facts, scene), self.world.optimum_sheet, copy(self.chart))
+        return Report(*self.world.sheets(title, facts, scene), copy(self.chart))

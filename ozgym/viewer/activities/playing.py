@@ -32,8 +32,8 @@ class Episode:
         self.action, self.over = action, terminated or truncated
         self.total += float(reward)
         self.note = f"Action {self.mdp.actions[action]} paid {number(float(reward))}. "
-        ending = "The episode is over, with" if terminated else "Time is up, with" if truncated else "So far:"
-        self.note += f"{ending} a return of {number(self.total)}."
+        ending = "The episode is over" if terminated else "Time is up" if truncated else "It goes on"
+        self.note += f"{ending}, with a return of {number(self.total)}."
         return float(reward), terminated
 
 
@@ -63,9 +63,17 @@ class Driving(Learning):
                 episode.begin()
 
     def report(self, at_rest: bool) -> Report:
-        report = super().report(at_rest)
-        scene = replace(report.sheet.scene, agent=self.episode.state, action=self.episode.action)
-        return report._replace(sheet=replace(report.sheet, title="You play, Q-learning learns", scene=scene))
+        """Arrows and marks come only where the player has been."""
+        report, known = super().report(at_rest), self.agent.visits.any(axis=1)
+        scene = replace(
+            report.sheet.scene,
+            chosen=known[:, None] & report.sheet.scene.chosen,  # type: ignore[operator]
+            mistakes=None if self.mistakes is None else self.mistakes & known,
+            agent=self.episode.state,
+            action=self.episode.action,
+        )
+        sheet = replace(report.sheet, title="You play, Q-learning learns", facts=self.progress(), scene=scene)
+        return report._replace(sheet=sheet)
 
 
 class Watching(Activity):
@@ -74,6 +82,8 @@ class Watching(Activity):
     def restart(self) -> None:
         super().restart()
         world = self.world
+        if world.mdp.states != world.subject.states:
+            raise ValueError("the agent knows a map with other walls and cliffs; undo the edit to see it")
         self.episode, self.rng = Episode(world), np.random.default_rng(world.subject.seed)
         self.score = evaluate(
             world.env(world.subject.observation), world.subject.policy, optimum=world.optimum
@@ -101,8 +111,8 @@ class Watching(Activity):
         )
         facts = f"expected return {number(score.expected_return)} · regret {number(score.regret, '.3g')}"
         visits = policy.visits.sum(axis=1) if learner else None
-        sheet = world.sheet("The agent's policy, valued exactly", facts, scene, visits)
-        return Report(sheet, world.optimum_sheet, note=self.episode.note)
+        sheets = world.sheets("The agent, valued exactly", facts, scene, visits)
+        return Report(*sheets, note=self.episode.note)
 
 
 class Duel(Activity):
