@@ -2,7 +2,8 @@
 
 from array import array
 from collections import deque
-from collections.abc import Callable, Hashable, Iterable, Iterator, Mapping
+from collections.abc import Callable, Hashable, Iterable, Mapping
+from itertools import islice
 from typing import Any
 
 import numpy as np
@@ -16,6 +17,7 @@ Actions = Iterable[Hashable] | Callable[[Any], Iterable[Hashable]]
 Parts = tuple[Labels, Labels, Dynamics, np.ndarray, np.ndarray | float]
 
 SIZE_CHECK_INTERVAL = 1 << 16
+MAX_YIELDED = 2_000_000
 
 
 class Recorder:
@@ -28,31 +30,33 @@ class Recorder:
         self.row_states, self.row_actions, self.row_ends = array("q"), array("q"), array("q")
         self.probabilities, self.rewards = array("d"), array("d")
         self.next_states, self.terminated = array("i"), array("b")
+        columns = self.probabilities, self.next_states, self.rewards, self.terminated
+        self._appenders: list[Callable[[Any], None]] = [column.append for column in columns]
         self._next_size_check = 0
 
     def record(self, state: Hashable, action: Hashable, outcomes: Iterable[Any]) -> None:
         """Add one row. Each outcome is ``(probability, next state, reward, terminated)``."""
         indices = self.state_indices
+        add_probability, add_next_state, add_reward, add_terminated = self._appenders
         for outcome in outcomes:
             try:
                 probability, next_state, reward, terminated = outcome
-                if probability == 0:
-                    continue
-                self.probabilities.append(probability)
-                self.next_states.append(indices[next_state])
-                self.rewards.append(reward)
-                self.terminated.append(bool(terminated))
+                if probability != 0:
+                    add_probability(probability)
+                    add_next_state(indices[next_state])
+                    add_reward(reward)
+                    add_terminated(1 if terminated else 0)
             except KeyError:
                 raise _fault(state, action, f"there is no next state {next_state!r}") from None
             except (TypeError, ValueError) as error:
                 expected = "(probability, next state, reward, terminated)"
                 raise _fault(state, action, f"{outcome!r} is not {expected}: {error}") from None
-            if len(self.rewards) > self._next_size_check:
-                check_size(len(self.rewards), "outcomes so far")
-                self._next_size_check += SIZE_CHECK_INTERVAL
+        if (size := len(self.rewards)) > self._next_size_check:
+            check_size(size, "outcomes so far")
+            self._next_size_check = size + SIZE_CHECK_INTERVAL
         self.row_states.append(indices[state])
         self.row_actions.append(self.action_indices.setdefault(action, len(self.action_indices)))
-        self.row_ends.append(len(self.rewards))
+        self.row_ends.append(size)
 
     def parts(self, states: Labels, exit_rewards: np.ndarray | float = 0.0) -> Parts:
         """The arguments of `MDP`, with the rows sorted by state and action."""
@@ -87,11 +91,25 @@ def _fault(state: Hashable, action: Hashable, cause: str) -> ValueError:
     return ValueError(f"state {state!r}, action {action!r}: {cause}")
 
 
+def _listed(state: Hashable, action: Hashable, row: Any) -> list[Any]:
+    """What a user's function gave for one pair, as a list. A generator may never end."""
+    if type(row) is list:
+        return row
+    if isinstance(row, Outcome):
+        return [row]
+    if not isinstance(row, Iterable):
+        raise _fault(state, action, f"expected a list of what can follow, not {row!r}")
+    items = list(islice(row.items() if isinstance(row, Mapping) else row, MAX_YIELDED + 1))
+    if len(items) > MAX_YIELDED:
+        raise _fault(state, action, f"over {MAX_YIELDED:,} outcomes; if they do end, return them as a list")
+    return items
+
+
 def _action_source(actions: Actions) -> tuple[Iterable[Hashable], Callable[[Any], Iterable[Hashable]]]:
     """The actions that are known beforehand, and the function that gives a state's legal ones."""
     if callable(actions):
         return (), actions
-    listed = Labels(actions, "action")
+    listed = tuple(Labels(actions, "action"))
     return listed, lambda _: listed
 
 
@@ -116,9 +134,7 @@ def tabulate(
         except (TypeError, ValueError):
             raise ValueError(f"state {state!r}: the reward is {pay!r}, not a number") from None
         for action in () if ends[index] else actions_in(state):
-            moves = transition(state, action)
-            if isinstance(moves, Mapping | Iterator):  # run the user's generator outside the try
-                moves = list(moves.items() if isinstance(moves, Mapping) else moves)
+            moves = _listed(state, action, transition(state, action))
             try:
                 outcomes = [(chance, target, pay, False) for target, chance in moves]
             except (TypeError, ValueError):
@@ -188,10 +204,7 @@ def search(
             continue
         first = len(recorder.next_states)
         for action in actions_in(state):
-            row = outcomes(state, action)
-            if not isinstance(row, Iterable):
-                raise _fault(state, action, f"expected Outcomes, not {row!r}")
-            recorder.record(state, action, [row] if isinstance(row, Outcome) else row)
+            recorder.record(state, action, _listed(state, action, outcomes(state, action)))
         for target, terminated in zip(recorder.next_states[first:], recorder.terminated[first:], strict=True):
             if not terminated and target not in queued:
                 queued.add(target)

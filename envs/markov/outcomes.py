@@ -42,10 +42,13 @@ class Dynamics(NamedTuple):
 
     def reward_summary(self) -> tuple[np.ndarray, np.ndarray]:
         """Each pair's mean reward, and its highest less its lowest. Where that is 0, the mean is exact."""
+        changes = np.r_[False, self.rewards[1:] != self.rewards[:-1], False]
+        changes[self.offsets] = False
+        if not changes.any():  # the usual case: no reward changes but where a pair begins
+            firsts = self.rewards.take(self.offsets[:-1], mode="clip")
+            return np.where(np.diff(self.offsets) > 0, firsts, 0.0), np.zeros(firsts.size)
         lowest = reduce_rows(self.rewards, self.offsets, np.minimum)
         spreads = reduce_rows(self.rewards, self.offsets, np.maximum) - lowest
-        if not spreads.any():
-            return lowest, spreads
         means = reduce_rows(self.probabilities * self.rewards, self.offsets)
         return np.where(spreads == 0, lowest, means), spreads
 

@@ -2,6 +2,7 @@
 
 import copy
 import pickle
+from itertools import repeat
 
 import gymnasium as gym
 import numpy as np
@@ -123,6 +124,10 @@ def from_functions(actions=ACTIONS, pay=reward, transition=moves, states=STATES,
         (lambda: from_functions(transition=lambda s, a: "risky"), "'safe', action 'blue'"),
         (lambda: from_functions(transition=lambda s, a: []), "'safe', action 'blue'.*sum to 0"),
         (lambda: from_functions(pay=lambda s: np.nan), "'safe', action 'blue'.*nan"),
+        (
+            lambda: from_functions(transition=lambda s, a: repeat((s, 0))),
+            "'safe', action 'blue': over 2,000,000",
+        ),
         (lambda: from_functions(pay=lambda s: None), "'safe'.*not a number"),
         (lambda: from_functions(actions=lambda s: ACTIONS * (s == "safe")), "'risky' has no legal action"),
         (lambda: from_functions(actions=lambda s: ["red", "red"]), "'safe', action 'red': defined twice"),
