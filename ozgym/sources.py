@@ -131,6 +131,8 @@ def _named_chain(source: str, settings: dict[str, Any], also: Iterable[str] = ()
     names = {name.lower(): name for name in (*also, *CHAINS)}
     typed = re.sub(r"^ozgym/|-v\d+$|[-_]", "", source.lower())
     if names.get(typed) not in CHAINS or re.search(r"-v\d+$", source):
+        if find_id(source):
+            raise ValueError(f"{source} has actions, so it is not a chain; try `ozgym solve {source}`")
         nearest = difflib.get_close_matches(typed, names, n=1, cutoff=0.4)
         hint = f"did you mean {names[nearest[0]]}? " if nearest else ""
         raise ValueError(f"there is no problem or file named {source!r}; {hint}`ozgym list` shows them all")

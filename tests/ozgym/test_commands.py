@@ -94,6 +94,7 @@ def test_train_then_evaluate(run, agent):
         ("solve GridWorld --set size=100000", "OZGYM_MAX_ENTRIES"),
         ("solve CartPole-v1", "no transition table"),
         ("solve TardyProfessor", "ozgym chain"),
+        ("chain Maze", "ozgym solve"),
         ("solve missing.csv", "missing.csv"),
         ("train Maze --agent qlearning", "did you mean 'q-learning'?"),
         ("train Maze --exploration 3", "exploration"),
