@@ -156,7 +156,8 @@ def _read_workbook(path: str | Path, keys: set[str]) -> tuple[str, Rows, pd.Data
             book = CalamineWorkbook.from_filelike(file)
         sheets = {name: book.get_sheet_by_name(name, load_merged_cells=False) for name in book.sheet_names}
     except CalamineError as error:
-        raise ValueError(f"{path} is damaged, locked or not a workbook ({error}); save it again") from None
+        advice = "save it again, without a password or far-off stray cells"
+        raise ValueError(f"{path} cannot be read as a workbook ({error}); {advice}") from None
     for name, sheet in sheets.items():
         check_size((sheet.total_height + 1) * (sheet.total_width + 1), f"cells in sheet {name!r} of {path}")
     heads = {

@@ -73,15 +73,23 @@ def chain_from(table: Table, **options: Any) -> MarkovChain:
 
 
 def chain_from_matrix(table: Table, **options: Any) -> MarkovChain:
-    """A row is today's state and a column is tomorrow's. An empty cell is 0."""
+    """A row is today's state and a column is tomorrow's. An empty cell is 0; notes may stand beside."""
     (codes,), states = table.labels(0)
     table.refuse(codes != np.arange(len(table)), 0, "state '{}' has a row already; give each state one")
     spellings = {state.casefold(): state for state in states} | {state: state for state in states}
-    headings = [spellings.get(name) or spellings.get(name.casefold(), name) for name in table.header[1:]]
+    named = {
+        column: spellings.get(name) or spellings.get(name.casefold(), name)
+        for column, name in enumerate(table.header[1:], 1)
+        if name.casefold() in spellings or np.isfinite(table.values(column)).any()
+    }
+    headings = list(named.values())
     if sorted(headings) != sorted(states):
         odd = sorted(set(headings) ^ set(states)) or [name for name in states if headings.count(name) > 1]
-        raise ValueError(f"{table.source}: {odd[0]!r} must head one row and one column of the square matrix")
-    column_of = {name: column for column, name in enumerate(headings, 1)}
+        raise ValueError(
+            f"{table.source}: {odd[0]!r} must head one row and one column of the square matrix, "
+            "whose labels go in its first row and first column"
+        )
+    column_of = {name: column for column, name in named.items()}
     matrix = np.column_stack([_chances(table, column_of[state], empty=0.0) for state in states])
     wrong = np.abs(matrix.sum(axis=1) - 1) > ROW_SUM_TOLERANCE
     if wrong.any():

@@ -1,10 +1,12 @@
 """Each problem against a figure or a method that owes nothing to its code."""
 
 import math
+import re
 import tracemalloc
 from collections import Counter
 from fractions import Fraction
 from itertools import combinations
+from pathlib import Path
 
 import gymnasium as gym
 import numpy as np
@@ -36,6 +38,15 @@ def test_every_problem_has_a_layout_a_manual_and_a_discount_to_set(name):
     assert mdp.layout is not None
     assert mdp.discount == 0.5
     assert "\n\n" in getattr(problems, PROBLEMS[name].function).__doc__
+
+
+@pytest.mark.parametrize("name", PROBLEMS)
+def test_the_manual_gives_todays_figures(name):
+    manual = (Path(__file__).parents[2] / "docs" / "problems.md").read_text("utf-8")
+    cells = re.search(rf"^\| \[`{name}`\][^|]*\|(.*)\|$", manual, re.MULTILINE)[1].split("|")
+    best, (_, limit, threshold) = ozgym.solve(make(name)), PROBLEMS[name]
+    figures = [best.mdp.n_states, best.mdp.n_actions, best.discount, best.expected_return, limit, threshold]
+    assert [float(cell.replace(",", "")) for cell in cells] == pytest.approx(figures, abs=2e-6)
 
 
 def test_maze_values_are_the_distances_to_the_finish():

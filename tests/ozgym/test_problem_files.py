@@ -125,6 +125,7 @@ def test_the_chain_examples():
     [
         ("From \\ to;B;a\na;75%;1/4\nb;;1\n", "matrix.csv"),
         ("Moves\n\n\ta\tb\na\t.25\t.75\nb\t1\t0\n", "matrix.tsv"),
+        (",a,b,Remarks\na,.25,.75,checked\nb,1,0,\n", "matrix.csv"),
         ("from to probability\na a .25\na b .75\nb a 1\n", "list.txt"),
     ],
 )
