@@ -141,7 +141,7 @@ class GraphPainter(Painter):
         occupied = [self._box(state).scale_by(0.86) for state in range(self.mdp.n_states)]
         for index in sorted(range(len(looks)), key=lambda index: not looks[index][1]):
             edge, (colour, stressed) = self.edges[index], looks[index]
-            if not stressed and len(self.edges) > 3 * self.mdp.n_states and self.unit < 400:
+            if not stressed and len(self.edges) > 4 * self.mdp.n_states and self.unit < 400:
                 break  # in a crowded graph, the others wait for a closer look
             text = number(edge.probability, ".3g" if self.unit > 200 else ".2g")
             if edge.reward and self.state_rewards[edge.source] is None:

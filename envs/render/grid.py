@@ -21,6 +21,7 @@ from envs.render.palette import (
     RUST,
     SHADES,
     STONE,
+    Heat,
     ink_on,
     number,
 )
@@ -111,7 +112,7 @@ class GridPainter(Lattice):
         """Write every value in one size, or none if they would not all fit. Return whether they do."""
         if scene.values is None or self.width < SMALLEST_NUMBERED_CELL:
             return False
-        heat, values = scene.heat.brief, scene.values[view.states[moving]].tolist()
+        heat, values = self._heat(scene), scene.values[view.states[moving]].tolist()
         texts = [heat.label(value) if value or scene.flow is None else "" for value in values]
         widest = max([*texts, heat.label(heat.low), heat.label(heat.high)], key=len)
         size = min(self._type_size, self.width * 0.54 * 40 / text_width(widest, 40))
@@ -120,6 +121,9 @@ class GridPainter(Lattice):
         for box, text in zip(self.boxes(view.corners[moving]), texts, strict=True):
             canvas.text(text, box.scale_by(0.66, 0.36), size)
         return True
+
+    def _heat(self, scene: Scene) -> Heat:
+        return scene.heat if self.width >= 140 else scene.heat.brief
 
     @property
     def _type_size(self) -> float:
@@ -178,7 +182,7 @@ class GridPainter(Lattice):
             if tile in TILE_NAMES and roomy:
                 name, main = TILE_NAMES[tile], pay
                 if scene.values is not None and state >= 0 and (tile == EXIT or scene.flow is not None):
-                    name, main = f"{name} {pay}".strip(), scene.heat.brief.label(scene.values[state])
+                    name, main = f"{name} {pay}".strip(), self._heat(scene).label(scene.values[state])
                 if main:
                     canvas.text(name, box.scale_by(0.8, 0.22).move(0, -side * 0.29), side * 0.125, ink)
                 canvas.text(main or name, box.scale_by(0.74, 0.34), self._type_size, ink, bold=True)

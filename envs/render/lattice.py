@@ -57,9 +57,11 @@ class Lattice(Painter):
     Attributes:
         fixed: for each cell, the code of a colour that no scene changes, or 0.
         stretch: the least and the greatest ratio of a cell's width to its height.
+        labelled: whether each cell names its state.
     """
 
     stretch = 1.0, 1.0
+    labelled = False
 
     def __init__(self, mdp: MDP, cells: np.ndarray, shape: tuple[int, ...]) -> None:
         super().__init__(mdp)
@@ -172,7 +174,7 @@ class Lattice(Painter):
     def _paint_mistakes(self, canvas: Canvas, corners: np.ndarray) -> None:
         side = min(self.width, self.height)
         for box in self.boxes(corners):
-            canvas.box(box.inflate(-2, -2), MISTAKE, side / 14, min(max(1, side // 18), 4))
+            canvas.box(box.inflate(-2, -2), MISTAKE, side / 14, min(max(2, side // 18), 4))
         flag = np.array([[0.97, 1.0], [1.0, 0.97], [1.0, 0.74], [0.74, 1.0]]) * side + (
             self.width - side,
             self.height - side,
@@ -185,7 +187,7 @@ class Lattice(Painter):
             box = self.cell(row, column)
             box.inflate_ip(max(6, 14 - box.width), max(6, 14 - box.height))
             canvas.box(box.inflate(4, 4), PAPER, 8, 3)
-            canvas.box(box, palette.ACCENT, 6, 4)
+            canvas.box(box, palette.ACCENT, 6, 0 if alone and not self.labelled else 4)
 
     def outline(self, canvas: Canvas, state: int, colour: Colour = INK) -> None:
         row, column = self.cells[state].tolist()

@@ -17,7 +17,7 @@ class Cards(Lattice):
     """Cells that hold words: a state's value and its chosen actions, as far as they fit."""
 
     stretch = 0.8, 2.2
-    labelled = rigid = False
+    rigid = False
 
     def paint_cells(self, canvas: Canvas, view: View, scene: Scene) -> None:
         used = view.states >= 0

@@ -6,7 +6,7 @@ from typing import Annotated
 
 import typer
 
-from ozgym.cli.options import Discount, Seed, Settings, parse_settings
+from ozgym.cli.options import Discount, Seed, Settings, parse_settings, parse_value
 from ozgym.cli.output import remark
 
 
@@ -23,6 +23,7 @@ def view(
         str | None, typer.Option(help="value-iteration, policy-iteration, or a learner such as sarsa.")
     ] = None,
     show: Annotated[str, typer.Option(help="values, q, policy or visits.")] = "values",
+    state: Annotated[str | None, typer.Option(help="Show the equation of this state, such as 1,2.")] = None,
     agent: Annotated[
         Path | None, typer.Option(help="A saved agent, solution or stable-baselines3 model to show.")
     ] = None,
@@ -41,17 +42,21 @@ def view(
     seed: Seed = 0,
 ) -> None:
     """Watch planners and learners beside the exact optimum; play, and change the problem."""
+    from envs.inspection import model_of
+    from envs.markov.chain import MarkovChain
     from ozgym.sources import open_agent, open_chain, open_problem, title_of
     from ozgym.viewer import app
 
     given = parse_settings(settings)
     problem = open_chain(source, **given) if chain else open_problem(source, **given)
+    labels = (problem if isinstance(problem, MarkovChain) else model_of(problem)).states
     app.view(
         problem,
         None if agent is None else open_agent(agent, problem),
         mode=mode,
         algorithm=algorithm,
         show=show,
+        state=state if state in labels else parse_value(state),
         discount=discount,
         seed=seed,
         title=re.sub(r"-v\d+$", "", Path(title_of(source)).stem),

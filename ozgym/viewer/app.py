@@ -28,6 +28,7 @@ def view(
     mode: str | None = None,
     algorithm: str | None = None,
     show: str = "values",
+    state: Any = None,
     discount: float | None = None,
     seed: int = 0,
     title: str | None = None,
@@ -44,6 +45,7 @@ def view(
         mode: "plan", "learn", "play", "flow" or "agent".
         algorithm: "value-iteration", "policy-iteration", or a learner such as "sarsa". It implies its mode.
         show: "values", "q", "policy" or "visits".
+        state: the label of a state whose equation is shown from the start.
         export: write this picture or GIF instead, which needs no display. It goes as far as ``steps``,
             in up to ``frames`` frames, and shows the ``controls`` if asked to.
     """
@@ -56,6 +58,7 @@ def view(
     session = Session(problem, agent, title or name_of(problem) or "problem", seed, discount)
     session.open_in(mode, algorithm)
     session.set_view(show)
+    session.pinned = None if state is None else session.mdp.state_index(state)
     size = checked_size(size or (SIZE_WITHOUT_CONTROLS if export and not controls else SIZE), SMALLEST_SIZE)
     if export is not None:
         export_session(session, Path(export), size, steps, frames, controls)

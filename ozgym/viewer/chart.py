@@ -55,7 +55,7 @@ def paint_chart(canvas: Canvas, area: Rect, chart: Chart, size: int) -> None:
     endless = np.isposinf(ys).any()
     ys = ys[np.isfinite(ys)] if np.isfinite(ys).any() else np.zeros(1)
     top = area.top + len(curves) * line + size * 3 // 4
-    plot = Rect(area.left + size * 3.6, top, area.width - size * 5.2, area.bottom - top - line)
+    plot = Rect(area.left + size * 3.6, top, area.width - size * 5.2, area.bottom - top - line - size // 4)
     rows = max(1, min(4, plot.height // line - 1 - endless))
     if chart.log_counts:
         x_ticks, y_ticks = _log_ticks(0, max(xs.max(), 2), 6), _linear_ticks(max(ys.max(), 0) or 1.0, rows)
@@ -87,7 +87,8 @@ def paint_chart(canvas: Canvas, area: Rect, chart: Chart, size: int) -> None:
     for colour, points in zip(ACTION_COLOURS, curves.values(), strict=False):
         path = np.column_stack([across(points[:, 0]), up(points[:, 1])])[~np.isnan(points[:, 1])]
         if len(path) > 1:
-            for shift in (0, 0), (0.7, 0), (0, 0.7), (0.7, 0.7):  # pygame's smooth lines are one pixel wide
-                pygame.draw.aalines(canvas.surface, colour, False, (path + shift - 0.35).tolist())
+            for offset in np.linspace(-1, 1, size // 8 + 2) * size / 26:  # smooth lines are one pixel wide
+                for shift in (offset, 0), (0, offset):
+                    pygame.draw.aalines(canvas.surface, colour, False, (path + shift).tolist())
         if len(path):
             canvas.disc(path[-1].tolist(), size / 4, colour)

@@ -93,7 +93,8 @@ class Learning(Activity):
         chosen = agent.policy[:, None] == np.arange(world.mdp.n_actions)
         facts, mistakes = self.progress(), self.mistakes
         if mistakes is not None:
-            facts += f" · not optimal in {counted(np.count_nonzero(mistakes), 'state')}"
+            wrong = int(mistakes.sum())
+            facts += f" · not optimal in {counted(wrong, 'state')}" if wrong else " · optimal everywhere"
         scene = Scene(
             agent.values,
             chosen,
