@@ -78,8 +78,8 @@ def run() -> Iterator[Row]:
         data.mask(data > 2.5).assign(kind=table.action).to_csv(text, index=False, na_rep="NA")
         yield reading("1M rows with gaps and text", text, partial(pd.read_csv), read_dataset)
 
-    own = [(spec.name, {}) for spec in gym.registry.values() if spec.namespace == "ozgym"]
-    for name, settings in own + LARGE:
+    names = [spec.name for spec in gym.registry.values() if spec.namespace == "ozgym"]
+    for name, settings in [(name, dict[str, Any]()) for name in names] + LARGE:
         make = partial(gym.make, f"ozgym/{name}-v0", **settings)
         what = ", ".join([f"make {name}", *(f"{key}={value:,}" for key, value in settings.items())])
         outcomes = make().unwrapped.mdp.dynamics.probabilities.size  # type: ignore[attr-defined]

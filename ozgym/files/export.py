@@ -35,7 +35,8 @@ def export_csv(result: Any, path: str | Path) -> None:
     else:
         raise TypeError(f"only a solution, a Score or a learner can be exported, not {type(result).__name__}")
 
-    mdp = getattr(result.env.unwrapped, "mdp", None) if isinstance(result, Learner) else result.mdp
+    owner = result.env and result.env.unwrapped if isinstance(result, Learner) else result
+    mdp = getattr(owner, "mdp", None)  # a learner may have no environment, or one with no model
     states, actions = range(len(policy)), policy.tolist()
     if mdp is not None:
         states = mdp.states

@@ -33,9 +33,8 @@ class Column:
         values = self.values[rows]
         if not self.levels:
             return Column(self.name, values)
-        present, first, codes = np.unique(values, return_index=True, return_inverse=True)
-        order = first.argsort()
-        return Column(self.name, order.argsort()[codes], [self.levels[int(at)] for at in present[order]])
+        codes, present = pd.factorize(values)
+        return Column(self.name, codes, [self.levels[int(at)] for at in present])
 
 
 @dataclass(frozen=True)
@@ -182,7 +181,7 @@ def _reason_to_skip(column: Column) -> str:
 
 def _complete_rows(table: Table, columns: list[Column], notes: list[str]) -> np.ndarray:
     gaps = np.array([np.isnan(column.values) for column in columns]).reshape(-1, len(table))
-    complete = ~gaps.any(axis=0)
+    complete: np.ndarray = np.logical_not(gaps.any(axis=0))
     if not complete.all():
         counts = zip(columns, gaps.sum(axis=1), strict=True)
         rows = table.cells.index[~complete]

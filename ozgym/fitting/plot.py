@@ -105,7 +105,8 @@ def _draw_groups(
     axes: Axes, points: np.ndarray, names: Sequence[str], groups: np.ndarray, labels: Sequence[str]
 ) -> None:
     for at, label in enumerate(labels):
-        axes.scatter(*points[groups == at].T, s=14, alpha=0.8, color=COLOURS[at % len(COLOURS)], label=label)
+        across, up = points[groups == at].T
+        axes.scatter(across, up, s=14, alpha=0.8, color=COLOURS[at % len(COLOURS)], label=label)
     axes.set(xlabel=names[0], ylabel=names[1])
     if 1 < len(labels) <= len(COLOURS):
         axes.legend()

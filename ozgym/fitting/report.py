@@ -80,9 +80,8 @@ def _notes(fit: Fit) -> list[str]:
         name, levels, counts = fit.target.name, fit.target.levels, np.bincount(fit.target.values)
         if len(levels) == 2 and hasattr(fit.estimator, "coef_"):
             notes.append(f"A positive coefficient favours {name}={levels[1]} over {name}={levels[0]}.")
-        notes.append(
-            f"Always answering {levels[counts.argmax()]!r} has accuracy {counts.max() / counts.sum():.4g}."
-        )
+        commonest = levels[int(counts.argmax())]
+        notes.append(f"Always answering {commonest!r} has accuracy {counts.max() / counts.sum():.4g}.")
     return notes
 
 

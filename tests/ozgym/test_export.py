@@ -87,6 +87,14 @@ def test_a_learner_gives_what_it_believes(tmp_path, name, state, action):
     assert rows_of(tmp_path / "agent.csv")[1] == [state, action, "0.5"]
 
 
+def test_a_learner_loaded_without_its_problem_goes_by_index(tmp_path):
+    agent = ozgym.QLearning(gym.make("ozgym/Maze-v0"))
+    agent.q_values[0, 1] = 0.5
+    agent.save(tmp_path / "agent")
+    ozgym.export_csv(ozgym.QLearning.load(tmp_path / "agent"), tmp_path / "agent.csv")
+    assert rows_of(tmp_path / "agent.csv")[1] == ["0", "1", "0.5"]
+
+
 def test_anything_else_is_refused(tmp_path):
     with pytest.raises(TypeError, match="not MDP"):
         ozgym.export_csv(ozgym.problems.maze(), tmp_path / "out.csv")
