@@ -5,8 +5,8 @@ Eliminating state ``k`` reroutes what went into it:
     rate[i, j] += rate[i, k] * rate[k, j] / pivot[k]        leak[i] += rate[i, k] * leak[k] / pivot[k]
 
 and a pivot is the *sum* of its state's leak and remaining rates. Only positive numbers are added, so the
-smallest probability keeps as many correct digits as the largest. Banded, dense and sparse matrices each have
-their own loop, and all give `Factors`.
+smallest probability keeps as many correct digits as the largest. Banded and dense matrices have their loops
+here, others in `sparse_elimination`, and all give `Factors`.
 """
 
 import numpy as np
@@ -14,7 +14,7 @@ import numpy as np
 from envs.compiled import inlined, kernel
 from envs.markov.factors import Factors, flushed
 from envs.markov.limits import check_size
-from envs.markov.rates import Rates, StalledError, as_csr
+from envs.markov.rates import Rates, as_csr
 
 # Multiplications in one call of a kernel; between calls Python can answer Ctrl-C.
 CHUNK = 200_000_000
@@ -50,7 +50,7 @@ def eliminate_band(rates: Rates, starts: np.ndarray, middles: np.ndarray) -> Fac
 
 
 @inlined
-def _close_row(values: np.ndarray, middle: int, stop: int, leak: float) -> float:
+def close_row(values: np.ndarray, middle: int, stop: int, leak: float) -> float:
     """Set a row's pivot, turn the rates after it into chances, and return the chance of leaking."""
     pivot = leak
     for entry in range(np.uint64(middle + 1), np.uint64(stop)):
@@ -93,7 +93,7 @@ def _eliminate_band_rows(
                 for step in range(np.uint64(width)):
                     values[target + step] += rate * values[source + step]
                 work += width
-        leaks[row] = _close_row(values, middles[row], starts[row + 1], leak)
+        leaks[row] = close_row(values, middles[row], starts[row + 1], leak)
         row += 1
     return row
 
@@ -144,109 +144,3 @@ def _pass_down(lower: np.ndarray, pivots: np.ndarray, rows: np.ndarray) -> None:
     _pass_down(lower[:half, :half], pivots[:half], rows[:half])
     rows[half:] += np.matmul(lower[half:, :half], rows[:half], out=np.empty_like(rows[half:]))
     _pass_down(lower[half:, half:], pivots[half:], rows[half:])
-
-
-def eliminate_sparse(rates: Rates, order: np.ndarray, blocks: np.ndarray, max_work: float) -> Factors:
-    """Eliminate in ``order``, storing only what fills in. Stalls past ``max_work`` multiplications."""
-    size = order.size
-    rank = np.empty(size, np.int32)
-    rank[order] = np.arange(size, dtype=np.int32)
-    block_starts = blocks[:-1].repeat(np.diff(blocks))
-    starts, middles = np.zeros(size + 1, np.int64), np.empty(size, np.int64)
-    room = 2 * rates.data.size + 2 * size
-    columns, values = np.empty(room, np.int32), np.empty(room)
-    leaks, row, work = rates.leaks[order], 0, 0
-    while row < size:
-        if work > max_work:
-            raise StalledError
-        if starts[row] + size > room:
-            check_size(starts[row], "entries in the factors that solving this chain exactly would take")
-            room *= 2
-            columns.resize(room, refcheck=False)
-            values.resize(room, refcheck=False)
-        allowance = int(min(CHUNK, max_work - work)) + 1
-        factors = starts, middles, columns, values
-        row, done = _eliminate_sparse_rows(
-            *rates[:3], leaks, order, rank, block_starts, *factors, row, allowance
-        )
-        work += done
-    return Factors(starts, middles, columns, values, blocks, order)
-
-
-@kernel
-def _eliminate_sparse_rows(
-    indptr: np.ndarray,
-    indices: np.ndarray,
-    data: np.ndarray,
-    leaks: np.ndarray,
-    order: np.ndarray,
-    rank: np.ndarray,
-    block_starts: np.ndarray,
-    starts: np.ndarray,
-    middles: np.ndarray,
-    columns: np.ndarray,
-    values: np.ndarray,
-    row: int,
-    allowance: int,
-) -> tuple[int, int]:
-    """Go on from ``row`` while there is room and allowance; return the next row and the work done."""
-    size, work = order.size, 0
-    spread = np.zeros(size)  # the row being worked on, by column
-    pending = np.empty(size + 1, np.int32)  # a heap of its columns that are still to be stored
-    while row < size and work < allowance and starts[row] + size <= values.size:
-        spread[row] = 1.0  # so that the pivot is stored, and once only
-        n_pending = _push(pending, 0, row)
-        for given in range(indptr[order[row]], indptr[order[row] + 1]):
-            column = rank[indices[given]]
-            if spread[column] == 0:
-                n_pending = _push(pending, n_pending, column)
-            spread[column] += data[given]
-        leak, stop = leaks[row], starts[row]
-        while n_pending:
-            column = pending[0]
-            n_pending = _pop(pending, n_pending)
-            rate, spread[column] = spread[column], 0.0
-            columns[stop], values[stop] = column, rate
-            if column == row:
-                middles[row] = stop
-            elif column < block_starts[row]:
-                leak += rate
-            elif column < row:
-                leak += rate * leaks[column]
-                for entry in range(np.uint64(middles[column] + 1), np.uint64(starts[column + 1])):
-                    target, flow = np.uint64(columns[entry]), rate * values[entry]
-                    if spread[target] == 0 and flow != 0:
-                        n_pending = _push(pending, n_pending, columns[entry])
-                    spread[target] += flow
-                work += starts[column + 1] - middles[column]
-            stop += 1
-        work += 30 * (stop - starts[row])  # what the heap costs, counted as multiplications
-        leaks[row] = _close_row(values, middles[row], stop, leak)
-        row += 1
-        starts[row] = stop
-    return row, work
-
-
-@inlined
-def _push(heap: np.ndarray, size: int, item: int) -> int:
-    place = size
-    while place and heap[(place - 1) >> 1] > item:
-        heap[place] = heap[(place - 1) >> 1]
-        place = (place - 1) >> 1
-    heap[place] = item
-    return size + 1
-
-
-@inlined
-def _pop(heap: np.ndarray, size: int) -> int:
-    """Remove ``heap[0]``, the least."""
-    size -= 1
-    item, place, child = heap[size], 0, 1
-    while child < size:
-        child += heap[child + 1] < heap[child]
-        if item <= heap[child]:
-            break
-        heap[place] = heap[child]
-        place, child = child, 2 * child + 1
-    heap[place] = item
-    return size

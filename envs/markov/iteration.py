@@ -6,6 +6,7 @@ import numpy as np
 from scipy.sparse import linalg
 
 from envs.compiled import inlined, kernel
+from envs.markov.balancing import balance
 from envs.markov.rates import Rates, StalledError, as_csr
 
 ACCURACY = 1e-13
@@ -77,44 +78,7 @@ class Iteration:
         return scale * (x / outflows if transposed else x)
 
     def balance(self, classes: np.ndarray) -> np.ndarray:
-        """Gauss-Seidel sweeps from two random starts, until the two agree in every state.
-
-        A small change per sweep proves nothing where parts of a chain are barely joined. Agreement does.
-        """
-        inflows = as_csr(self.rates).tocsc()
-        columns = inflows.indptr.astype(np.int64), inflows.indices.astype(np.int32), inflows.data
-        moving = self.outflows > 0
-        outflows = np.where(moving, self.outflows, 1.0)
-        weights = (1 + np.random.default_rng(0).random((classes.size, 2))) / outflows[:, None]
-        weights /= weights.max()
-        gaps = [np.inf]
-        for done in range(0, 2 * self.patience, 8):
-            for _ in range(8):
-                _sweep(*columns, self.outflows, weights)
-            first, second = (run / np.bincount(classes, run)[classes] for run in weights.T)
-            gaps.append((np.abs(first - second) / (first + 1e-290)).max())
-            if gaps[-1] <= ACCURACY:
-                return first
-            rounds_left = self.patience / 4 - done / 8
-            if len(gaps) > 4 and not gaps[-1] * min(gaps[-1] / gaps[-3], 1) ** (rounds_left / 2) <= ACCURACY:
-                break
-        raise StalledError
-
-
-@kernel
-def _sweep(
-    indptr: np.ndarray, sources: np.ndarray, rates: np.ndarray, outflows: np.ndarray, weights: np.ndarray
-) -> None:
-    """Move each state's two weights towards inflow / outflow. Stopping short damps any period."""
-    for state in range(outflows.size):
-        first = second = 0.0
-        for entry in range(np.uint64(indptr[state]), np.uint64(indptr[state + 1])):
-            source = np.uint64(sources[entry])
-            first += rates[entry] * weights[source, 0]
-            second += rates[entry] * weights[source, 1]
-        if outflows[state] > 0:
-            weights[state, 0] = 0.05 * weights[state, 0] + 0.95 * first / outflows[state]
-            weights[state, 1] = 0.05 * weights[state, 1] + 0.95 * second / outflows[state]
+        return balance(self.rates, classes, self.patience)
 
 
 @kernel

@@ -6,7 +6,7 @@ from typing import Any, Protocol
 
 import numpy as np
 
-from envs.markov.elimination import band_of, eliminate_band, eliminate_dense, eliminate_sparse
+from envs.markov.elimination import band_of, eliminate_band, eliminate_dense
 from envs.markov.graph import spreads_fast
 from envs.markov.rates import Rates, StalledError
 
@@ -20,7 +20,7 @@ DISSECTION_OVERHEAD = 10
 MAX_SPARSE_WORK = 1e11
 SHORT_PATIENCE, LONG_PATIENCE = 100, 3_000
 # Where every state leaks this much, iteration is quick however slowly the chain mixes.
-QUICK_LEAK = 0.2
+QUICK_LEAK = 0.05
 
 
 class Method(Protocol):
@@ -91,19 +91,33 @@ def _plans(rates: Rates) -> list[Callable[[], Method]]:
         return [partial(eliminate_dense, rates)]
 
     from envs.markov.iteration import Iteration
+    from envs.markov.renewal import Renewal
 
-    plans: list[Callable[[], Method]] = [partial(Iteration, rates, SHORT_PATIENCE)]
-    # Chances of reaching an exit can be tiny, and only elimination gets all their digits: there it is first.
-    rare_exits = rates.leaks.any() and not rates.leaks.all()
-    if rare_exits or not (rates.leaks.min() >= QUICK_LEAK or spreads_fast(rates)):
-        plans.insert(0, partial(_sparse_elimination, rates, 4 * fair_cost))
-    plans.append(partial(_sparse_elimination, rates, min(dense_cost, MAX_SPARSE_WORK)))
-    if dense_cost > LONG_PATIENCE / SHORT_PATIENCE * fair_cost:
+    long_cost = LONG_PATIENCE / SHORT_PATIENCE * fair_cost
+    least_leak, first_cost = rates.leaks.min(), 0.0
+    if least_leak < QUICK_LEAK and not spreads_fast(rates):
+        # On a map, the steps of iteration grow as the square root of the time before a leak.
+        first_cost = min(fair_cost / (least_leak**0.5 + 1e-9), long_cost)
+    elif least_leak == 0 and rates.leaks.any():
+        # Chances of reaching an exit can be tiny, and only elimination gets all their digits.
+        first_cost = 4 * fair_cost
+
+    def eliminating(above: float, cost: float) -> list[Callable[[], Method]]:
+        cost = min(cost, dense_cost)
+        return [partial(_sparse_elimination, rates, cost)] if cost > above else []
+
+    plans = [*eliminating(0, first_cost), partial(Iteration, rates, SHORT_PATIENCE)]
+    plans += eliminating(first_cost, long_cost)
+    if dense_cost > long_cost:
         plans.append(partial(Iteration, rates, LONG_PATIENCE))
+        if rates.leaks.any():
+            plans.append(partial(Renewal, rates, LONG_PATIENCE))
+        plans += eliminating(long_cost, MAX_SPARSE_WORK)
     return [*plans, partial(eliminate_dense, rates)]
 
 
 def _sparse_elimination(rates: Rates, max_work: float) -> Method:
     from envs.markov.ordering import elimination_order
+    from envs.markov.sparse_elimination import eliminate_sparse
 
     return eliminate_sparse(rates, *elimination_order(rates, max_work / DISSECTION_OVERHEAD), max_work)
