@@ -98,7 +98,7 @@ def kind_of(path: str | Path) -> str:
 
 @contextmanager
 def _opened(path: str | Path) -> Iterator[tuple[dict[str, Any], Any]]:
-    with Path(path).open("rb") as file:
+    with Path(path).expanduser().open("rb") as file:
         try:
             with np.lib.npyio.NpzFile(file, allow_pickle=False) as archive:
                 for member in archive.zip.infolist():  # type: ignore[union-attr]

@@ -2,6 +2,7 @@
 
 import os
 import secrets
+import shutil
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
@@ -14,11 +15,18 @@ def atomic_write(path: str | Path) -> Iterator[BinaryIO]:
 
     After an error, a crash or a full disk, an older file is as it was.
     """
-    target = Path(path).resolve()
+    target = Path(path).expanduser()
+    if target.exists() and not target.is_file():  # such as /dev/stdout, which must not be replaced
+        with target.open("wb") as file:
+            yield file
+        return
+    target = target.resolve()
     target.parent.mkdir(parents=True, exist_ok=True)
     draft = target.with_name(f".{target.name}.{secrets.token_hex(4)}.tmp")
     try:
         with draft.open("xb") as file:
+            if target.exists():
+                shutil.copymode(target, draft)
             yield file
             file.flush()
             os.fsync(file.fileno())

@@ -29,6 +29,13 @@ def check_arguments(mdp: MDP, render_mode: str | None) -> None:
         )
 
 
+def chosen_state(mdp: MDP, options: dict[str, Any], *also_known: str) -> int | None:
+    """The state that the options of ``reset`` ask for. Others only warn, since they may be a wrapper's."""
+    if unknown := options.keys() - {"state", *also_known}:
+        gym.logger.warn("reset ignores the options %s; to choose the start, pass 'state'", list(unknown))
+    return mdp.state_index(options["state"]) if "state" in options else None
+
+
 class MDPEnv(gym.Env[Any, Any]):
     """Samples ``mdp`` one step at a time. Actions are indices; so are observations, unless encoded.
 
@@ -75,7 +82,7 @@ class MDPEnv(gym.Env[Any, Any]):
         self._np_random, self._np_random_seed, self._draws = generator, -1, []
 
     def reset(self, *, seed: int | None = None, options: dict[str, Any] | None = None) -> tuple[Any, dict]:
-        chosen = self.mdp.state_index(options["state"]) if options and "state" in options else None
+        chosen = chosen_state(self.mdp, options) if options else None
         if seed is not None:
             super().reset(seed=seed)
             self._draws = []

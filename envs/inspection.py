@@ -1,6 +1,6 @@
 """Find the model behind an environment, and refuse where it would not tell the truth."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping, Sequence
 from typing import Any
 
 import gymnasium as gym
@@ -91,11 +91,17 @@ def imported_model(env: Any, **options: Any) -> MDP:
         if "terminal" in options:
             options["terminal"] = own.terminal | own.states.mask(options["terminal"])
         return MDP(own.states, own.actions, own.dynamics, own.legal, **defaults | options)
-    if not hasattr(inner, "P"):
+    if not isinstance(getattr(inner, "P", None), Mapping | Sequence):
         raise ValueError(f"{_name(env)} has no transition table P, so it has no exact model")
     if getattr(inner, "fickle_passenger", False):
         raise ValueError("with fickle_passenger, Taxi's table is not its dynamics, so it has no exact model")
-    states, actions, *arrays = read_table(inner.P)
+    numbered = [range(s.n) for s in (inner.observation_space, inner.action_space) if _counts_from_zero(s)]
+    states, actions, *arrays = read_table(inner.P, *numbered[1:])
+    if [states, actions] != numbered:
+        raise ValueError(
+            f"the spaces of {_name(env)} must be Discrete from 0, and be the keys of its table P; "
+            "for the model alone, use MDP.from_table(env.unwrapped.P)"
+        )
     kind = type(inner).__name__
     actions = Labels(GYMNASIUM_ACTIONS.get(kind, actions), "action")
     start = getattr(inner, "initial_state_distrib", None)
@@ -103,6 +109,10 @@ def imported_model(env: Any, **options: Any) -> MDP:
         raise ValueError(f"{_name(env)} has no initial_state_distrib; use MDP.from_env(env, start=...)")
     defaults = {"start": start, "layout": _gymnasium_layout(inner)}
     return MDP(states, actions, *arrays, **defaults | options)  # type: ignore[arg-type]
+
+
+def _counts_from_zero(space: gym.Space[Any]) -> bool:
+    return isinstance(space, gym.spaces.Discrete) and space.start == 0
 
 
 def _gymnasium_layout(env: Any) -> GridLayout | None:
@@ -129,7 +139,7 @@ def _refuse_changes(env: Any) -> None:
             else:
                 passes_on = author in (gym.Wrapper, gym.vector.VectorWrapper)
                 trusted = passes_on or author.__name__ in WATCHERS.get(package, ())
-            if not trusted:
+            if not trusted or method in vars(layer):
                 raise ValueError(
                     f"{type(layer).__name__} may change rewards, observations or actions, so the model may "
                     "not describe this environment; to use the model anyway, pass "

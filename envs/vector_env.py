@@ -15,7 +15,7 @@ from gymnasium.vector.utils import batch_space
 from envs import problems
 from envs.compiled import kernel
 from envs.encoding import Encoding
-from envs.env import METADATA, check_arguments
+from envs.env import METADATA, check_arguments, chosen_state
 from envs.markov.limits import check_count, check_size
 from envs.markov.mdp import MDP
 from envs.markov.sampling import uniform
@@ -139,7 +139,7 @@ class MDPVectorEnv(gym.vector.VectorEnv):
             raise ValueError(f"reset_mask must be a bool array of shape ({self.num_envs},), not {chosen!r}")
         if not (self._started or chosen.all()):
             raise gym.error.ResetNeeded("the first reset() must reset every copy")
-        state = self.mdp.state_index(options["state"]) if "state" in options else None
+        state = chosen_state(self.mdp, options, "reset_mask")
         if seed is not None:
             self._seed(seed, chosen)
         _restart(self._model, chosen, self._states, self._streams)

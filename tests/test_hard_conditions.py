@@ -9,6 +9,7 @@ import signal
 import subprocess
 import sys
 import threading
+import time
 import tracemalloc
 import typing
 from concurrent.futures import ThreadPoolExecutor
@@ -22,6 +23,7 @@ from scipy import sparse
 
 import ozgym
 from ozgym import MDP, MDPVectorEnv, QLearning, problems
+from ozgym.cli.guards import repeat_lost_interrupt
 
 ROOT = Path(__file__).parents[1]
 FOUR_BY_THREE = "ozgym/GridWorld4x3-v0"
@@ -131,6 +133,18 @@ def test_no_kernel_returns_what_ctrl_c_would_crash_while_it_is_boxed():
     assert [k.__name__ for k in kernels if is_fragile(typing.get_type_hints(k)["return"])] == []
 
 
+def test_a_ctrl_c_that_python_would_ignore_is_repeated(monkeypatch):
+    class Interrupted:
+        def __del__(self):
+            raise KeyboardInterrupt
+
+    monkeypatch.setattr(sys, "unraisablehook", repeat_lost_interrupt)
+    with pytest.raises(KeyboardInterrupt):
+        Interrupted()
+        for _ in range(1000):
+            time.sleep(0.01)
+
+
 # The command interrupts itself once it is inside the named function, however slow the machine is.
 INTERRUPT = """
 import os, signal, sys, threading, time, traceback
@@ -175,8 +189,7 @@ def test_ctrl_c_ends_a_command_with_no_half_written_file(place, line, files, tmp
     with subprocess.Popen(command, cwd=tmp_path, stderr=subprocess.PIPE, text=True) as process:
         try:
             assert "interrupting\n" in process.stderr
-            # Scoring what was learned may have to compile first, and the machine may be busy.
-            assert process.wait(timeout=60 if files else 10) == 130
+            assert process.wait(timeout=10) == 130  # a second or two, and room for a busy machine
             assert "Traceback" not in process.stderr.read()
         finally:
             process.kill()

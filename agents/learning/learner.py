@@ -13,7 +13,7 @@ import gymnasium as gym
 import numpy as np
 
 from agents.learning.curve import Curve
-from agents.learning.loop import EPISODE, NOT_STARTED, compiled_update, experience
+from agents.learning.loop import EPISODE, NOT_STARTED, compiled, experience
 from agents.learning.schedules import Decay, Schedule, checked_schedule, tabulated
 from agents.learning.spaces import Numbering
 from agents.learning.tables import Step, Tables
@@ -41,8 +41,8 @@ class Learner:
         step_size: a constant, or a `Decay` in the visits to the state and action.
         exploration: the chance of a random action: a constant, or a `Decay` in the visits to the state.
         initial_value: what every Q-value starts at. An optimistic one drives exploration.
-        episode_limit: restart an episode after this many steps. By default, at the environment's time
-            limit; if it has none, after long enough to cross the problem and to outlast the discount.
+        episode_limit: restart an episode after this many steps, or at the environment's time limit if
+            that is sooner. With neither, after long enough to cross the problem and outlast the discount.
 
     Attributes:
         q_values: (S, A), -inf where illegal. ``visits`` counts the steps that each entry has learned from.
@@ -165,7 +165,7 @@ class Learner:
         self._make_room(1)
         agent = self._tables()
         step = Step(*experience(agent, state, action, float(reward), next_state, bool(terminated)))
-        compiled_update(type(self).update)(agent, step)
+        compiled(type(self).update).update(agent, step)
 
     @property
     def q_values(self) -> np.ndarray:

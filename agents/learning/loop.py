@@ -1,8 +1,11 @@
 """The one learning loop. It runs compiled on a plain model, and as Python on any other environment."""
 
+import inspect
+import pickle
 from collections.abc import Callable
 from functools import cache
-from typing import Any
+from numbers import Number
+from typing import Any, NamedTuple
 
 import numba
 import numpy as np
@@ -74,23 +77,37 @@ def act_in_model(model: Simulator, agent: Tables, state: int, action: int) -> tu
     return next_state, reward, terminated, False
 
 
+class Compiled(NamedTuple):
+    """A rule on its own, and the loop on a model with that rule pasted in."""
+
+    update: Update
+    loop: Loop
+
+
+def compiled(update: Update) -> Compiled:
+    return _built_in(update) if _is_built_in(update) else _users_own(update, _outside_values(update))
+
+
 @cache
-def compiled_loop(update: Update) -> Loop:
-    """The loop on a model, with ``update`` pasted in."""
-    if not _is_built_in(update):
-        return numba.njit(make_loop(reset_model, act_in_model, compiled_update(update)), nogil=True)
+def _built_in(update: Update) -> Compiled:
     # numba can cache a closure over plain functions, though not over compiled ones. It files it by name.
     loop = make_loop(reset_model, act_in_model, register_jitable(**INLINED)(update))
     loop.__qualname__ = f"{update.__qualname__}.loop"
-    return kernel(loop, _nrt=False)
+    return Compiled(inlined(update), kernel(loop, _nrt=False))
 
 
 @cache
-def compiled_update(update: Update) -> Update:
-    if _is_built_in(update):
-        return inlined(update)
-    # A user's rule changes too often to cache, and a slip in it should raise rather than corrupt memory.
-    return numba.njit(update, boundscheck=True)
+def _users_own(update: Update, outside_values: bytes) -> Compiled:
+    """It changes too often to cache on disk, and a slip in it should raise rather than corrupt memory."""
+    rule = numba.njit(update, boundscheck=True)
+    return Compiled(rule, numba.njit(make_loop(reset_model, act_in_model, rule), nogil=True))
+
+
+def _outside_values(update: Update) -> bytes:
+    """numba freezes the variables that a rule reads from around it, so new values need new code."""
+    outside = inspect.getclosurevars(update)
+    values = {**outside.globals, **outside.nonlocals}.values()
+    return pickle.dumps([v if isinstance(v, Number | tuple | np.ndarray) else id(v) for v in values])
 
 
 def _is_built_in(update: Update) -> bool:

@@ -6,7 +6,7 @@ from typing import Any
 import gymnasium as gym
 import numpy as np
 
-from agents.learning.loop import NOT_STARTED, Update, compiled_loop, compiled_update, make_loop
+from agents.learning.loop import NOT_STARTED, Update, compiled, make_loop
 from agents.learning.spaces import Numbering
 from agents.learning.tables import WORLD, Tables
 from envs.inspection import wrappers_of
@@ -25,7 +25,7 @@ class ModelWorld:
         self.simulator = simulator_of(mdp)
 
     def run(self, update: Update, agent: Tables, episode: np.ndarray, *rest: Any) -> int:
-        return compiled_loop(update)(self.simulator, agent, episode, *rest)
+        return compiled(update).loop(self.simulator, agent, episode, *rest)
 
     def __reduce__(self) -> tuple[Any, ...]:
         return ModelWorld, (self.mdp,)
@@ -51,7 +51,7 @@ class StepWorld:
         if self.left_as != self._condition():  # a first run, an interrupted one, or somebody else's steps
             episode["state"], self.seeded = NOT_STARTED, False
         self.left_as = None
-        loop = make_loop(StepWorld.reset, StepWorld.act, compiled_update(update))
+        loop = make_loop(StepWorld.reset, StepWorld.act, compiled(update).update)
         n_episodes = loop(self, agent, episode, *rest)
         self.left_as = self._condition()
         return n_episodes

@@ -68,7 +68,7 @@ def interleave(matrices: Any, rewards: Any) -> tuple[sparse.csr_array, Any]:
         by_action = sparse.vstack([sparse.csr_array(block) for block in blocks], format="csr")
         return by_action[np.arange(by_action.shape[0]).reshape(len(blocks), -1).T.ravel()]
 
-    per_transition = not sparse.issparse(rewards) and np.iterable(rewards) and np.ndim(rewards[0]) == 2
+    per_transition = isinstance(rewards, list | tuple | np.ndarray) and np.ndim(next(iter(rewards), 0)) == 2
     return stacked(matrices, "matrices"), stacked(rewards, "rewards") if per_transition else rewards
 
 

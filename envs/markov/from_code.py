@@ -8,7 +8,7 @@ from typing import Any
 
 import numpy as np
 
-from envs.markov.labels import Labels
+from envs.markov.labels import Labels, in_fixed_order
 from envs.markov.limits import check_size
 from envs.markov.outcomes import Dynamics, Outcome
 from envs.markov.rows import offsets_of
@@ -99,7 +99,7 @@ def _listed(state: Hashable, action: Hashable, row: Any) -> list[Any]:
         return [row]
     if not isinstance(row, Iterable):
         raise _fault(state, action, f"expected a list of what can follow, not {row!r}")
-    items = list(islice(row.items() if isinstance(row, Mapping) else row, MAX_YIELDED + 1))
+    items = list(islice(row.items() if isinstance(row, Mapping) else in_fixed_order(row), MAX_YIELDED + 1))
     if len(items) > MAX_YIELDED:
         raise _fault(state, action, f"over {MAX_YIELDED:,} outcomes; if they do end, return them as a list")
     return items
@@ -107,8 +107,8 @@ def _listed(state: Hashable, action: Hashable, row: Any) -> list[Any]:
 
 def _action_source(actions: Actions) -> tuple[Iterable[Hashable], Callable[[Any], Iterable[Hashable]]]:
     """The actions that are known beforehand, and the function that gives a state's legal ones."""
-    if callable(actions):
-        return (), actions
+    if not isinstance(actions, Iterable):
+        return (), lambda state: in_fixed_order(actions(state))
     listed = tuple(Labels(actions, "action"))
     return listed, lambda _: listed
 
@@ -119,8 +119,8 @@ def tabulate(
     reward: Callable[[Any], float],
     transition: Callable[[Any, Any], Any],
     terminal: Any,
-) -> Parts:
-    """Call the course's two functions on every state and action."""
+) -> tuple[Parts, np.ndarray]:
+    """Call the course's two functions on every state and action. Also returns the mask of ``terminal``."""
     labels = Labels(states)
     listed, actions_in = _action_source(actions)
     check_size(len(labels) * len(list(listed)), "pairs of a state and an action")
@@ -140,10 +140,10 @@ def tabulate(
             except (TypeError, ValueError):
                 raise _fault(state, action, f"{moves!r} is not [(next state, probability), ...]") from None
             recorder.record(state, action, outcomes)
-    return recorder.parts(labels, rewards[:, None])
+    return recorder.parts(labels, rewards[:, None]), ends
 
 
-def read_table(table: Any) -> Parts:
+def read_table(table: Any, actions: Iterable[Hashable] = ()) -> Parts:
     """Read ``table[state][action]``, where each level is a dict or a list."""
 
     def items(level: Any) -> Iterable[tuple[Any, Any]]:
@@ -152,7 +152,7 @@ def read_table(table: Any) -> Parts:
     states = [state for state, _ in items(table)]
     # In Gymnasium's tables the key is the observation, whatever order the dict was filled in.
     labels = Labels(range(len(states)) if set(states) == set(range(len(states))) else states)
-    recorder = Recorder({state: index for index, state in enumerate(labels)})
+    recorder = Recorder({state: index for index, state in enumerate(labels)}, actions)
     for state, rows in items(table):
         for action, outcomes in items(rows):
             recorder.record(state, action, outcomes)
@@ -171,14 +171,13 @@ class _Numbering(dict[Hashable, int]):
         return self[state]
 
 
-def _as_test(terminal: Any) -> Callable[[Hashable], bool]:
-    """A tuple may be one state or several. The states are not known yet, so it stands for both."""
-    if callable(terminal):
-        return terminal
-    several = set(terminal) if isinstance(terminal, Iterable) and not isinstance(terminal, str) else set()
-    if isinstance(terminal, Hashable) and terminal not in (None, ()):
-        several.add(terminal)
-    return several.__contains__
+def _candidates(terminal: Any) -> set[Hashable] | None:
+    """The states that ``terminal`` may name, unless it is a function. A tuple could be one or several."""
+    if terminal is None:
+        return set()
+    if isinstance(terminal, str) or not isinstance(terminal, Iterable):
+        return None if callable(terminal) else {terminal}
+    return {*terminal, terminal} if isinstance(terminal, tuple | frozenset) and terminal else set(terminal)
 
 
 def search(
@@ -192,7 +191,10 @@ def search(
     found = _Numbering()
     listed, actions_in = _action_source(actions)
     recorder = Recorder(found, listed)
-    is_terminal = _as_test(terminal)
+    stops = _candidates(terminal)
+    is_terminal = terminal if stops is None else stops.__contains__
+    if not isinstance(start, Mapping | Hashable):
+        raise ValueError(f"the start is one hashable state or {{state: chance}}, not {start!r}")
     frontier = deque(found[state] for state in (start if isinstance(start, Mapping) else [start]))
     queued = set(frontier)
     ends = []
@@ -214,6 +216,8 @@ def search(
                 f"too large: the search has found {len(found):,} states (the last is {found.labels[-1]!r}), "
                 f"and the limit is {max_states:,}; pass max_states= to raise it"
             )
+    if stops and stops.isdisjoint(found):
+        raise ValueError(f"terminal={terminal!r} names none of the states found, {Labels(found.labels)!r}")
     stopped = np.ones(len(found), dtype=bool)
     stopped[list(queued.difference(ends))] = False
     return recorder.parts(Labels(found.labels)), stopped

@@ -2,7 +2,7 @@
 
 import difflib
 from collections import Counter
-from collections.abc import Hashable, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Hashable, Iterable, Iterator, Sequence
 from functools import cached_property
 from itertools import islice
 from numbers import Integral
@@ -16,7 +16,31 @@ MAX_SUGGESTION_SEARCH = 10_000
 
 
 def _are_flags(values: Iterable[Any]) -> bool:
-    return np.iterable(values) and isinstance(next(iter(values), None), bool | np.bool_)
+    return isinstance(next(iter(values), None), bool | np.bool_)
+
+
+def _are_chances(values: Any) -> bool:
+    """A tuple of whole numbers is more likely a mistyped label, such as a cell."""
+    if isinstance(values, tuple):
+        return any(isinstance(value, float) for value in values)
+    return isinstance(values, np.ndarray | list) and np.ndim(values) > 0
+
+
+def _in_python(labels: Iterable[Any]) -> Iterable[Any]:
+    """An array's numbers as Python's own, and its rows as tuples."""
+    if isinstance(labels, np.ndarray):
+        return map(tuple, labels.tolist()) if labels.ndim == 2 else labels.tolist()
+    return labels
+
+
+def in_fixed_order(items: Iterable[Any]) -> Iterable[Any]:
+    """A set is sorted, since its own order can change from one run of Python to the next."""
+    if not isinstance(items, set | frozenset):
+        return items
+    try:
+        return sorted(items)
+    except TypeError:
+        return sorted(items, key=repr)
 
 
 class Labels(Sequence[Any]):
@@ -24,8 +48,7 @@ class Labels(Sequence[Any]):
 
     def __init__(self, labels: Iterable[Hashable], kind: str = "state") -> None:
         self.kind = kind
-        if isinstance(labels, np.ndarray):
-            labels = map(tuple, labels.tolist()) if labels.ndim == 2 else labels.tolist()
+        labels = in_fixed_order(_in_python(labels))
         self._labels: Sequence[Any] = labels if isinstance(labels, range) else tuple(labels)
         if len(self) == 0:
             raise ValueError(f"there must be at least one {kind}")
@@ -36,6 +59,8 @@ class Labels(Sequence[Any]):
     @staticmethod
     def of(labels: Iterable[Hashable] | None, count: int, kind: str = "state") -> "Labels":
         """Labels for ``count`` things; without any, the label is the index."""
+        if isinstance(labels, set | frozenset):
+            raise ValueError(f"a set has no order, so it cannot label rows; give the {kind}s as a list")
         if not isinstance(labels, Labels):
             labels = Labels(range(count) if labels is None else labels, kind)
         if len(labels) != count:
@@ -71,14 +96,27 @@ class Labels(Sequence[Any]):
             raise ValueError(f"there is no {self.kind} {label!r}; {hint}")
         return index
 
-    def mask(self, labels: Any) -> np.ndarray:
-        """A bool array that marks one label or each of several. A bool array stands for itself."""
-        if isinstance(labels, np.ndarray | list) and _are_flags(labels) and not _are_flags(self):
-            if np.shape(labels) != (len(self),):
-                raise ValueError(f"a mask of {self.kind}s needs shape ({len(self)},), not {np.shape(labels)}")
-            return np.array(labels, dtype=bool)
-        if labels in self or isinstance(labels, str) or not isinstance(labels, Iterable):
-            labels = [labels]
+    def mask(self, chosen: Any) -> np.ndarray:
+        """A bool array, from one label, several, a function of a label, ``{label: flag}`` or a flag each."""
+        if not (isinstance(chosen, np.ndarray) and chosen.dtype == bool):
+            chosen = self._flags(chosen)
+        if np.shape(chosen) != (len(self),):
+            raise ValueError(f"a mask of {self.kind}s needs shape ({len(self)},), not {np.shape(chosen)}")
+        return np.array(chosen, dtype=bool)
+
+    def _flags(self, chosen: Any) -> Any:
+        if chosen in self or isinstance(chosen, str) or not (np.iterable(chosen) or callable(chosen)):
+            labels = [chosen]
+        elif not np.iterable(chosen):
+            return [bool(chosen(label)) for label in self]
+        elif hasattr(chosen, "items") and _are_flags(flag for _, flag in chosen.items()):
+            labels = [label for label, flag in chosen.items() if flag]
+        else:
+            labels = list(_in_python(chosen))
+            if _are_flags(labels) and not _are_flags(self):
+                return labels
+            if len(labels) == len(self) > 2 and all(label in (0, 1) for label in labels):
+                raise ValueError(f"zeros and ones could be {self.kind}s or a mask; give a mask as bools")
         marked = np.zeros(len(self), dtype=bool)
         marked[[self.index(label) for label in labels]] = True
         return marked
@@ -86,9 +124,10 @@ class Labels(Sequence[Any]):
     def distribution(self, chances: Any, what: str = "the start distribution") -> np.ndarray:
         """Probabilities by index, from one label, from ``{label: chance}`` or from an array of them."""
         dense = np.zeros(len(self))
-        if isinstance(chances, Mapping):
-            dense[[self.index(label) for label in chances]] = list(chances.values())
-        elif chances not in self and isinstance(chances, np.ndarray | list) and np.ndim(chances) > 0:
+        if chances not in self and hasattr(chances, "items"):
+            for label, chance in chances.items():
+                dense[self.index(label)] += chance
+        elif chances not in self and _are_chances(chances):
             if np.shape(chances) != dense.shape:
                 raise ValueError(f"{what} needs shape {dense.shape}, not {np.shape(chances)}")
             dense[:] = chances

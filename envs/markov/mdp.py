@@ -32,6 +32,7 @@ class Options(TypedDict, total=False):
     Attributes:
         discount: from 0 to 1.
         terminal: states that need no transitions: a step from one pays its reward once and ends.
+            One label or several, a function of a state, or a bool mask.
         start: a state, ``{state: chance}`` or an array of chances. Default: uniform where not terminal.
         layout: how to draw the model.
     """
@@ -123,7 +124,9 @@ class MDP:
 
         The step that leaves a state pays ``reward(state)``. ``actions`` may be a function of the state.
         """
-        parts = from_code.tabulate(states, actions, reward, transition, options.get("terminal"))
+        parts, options["terminal"] = from_code.tabulate(
+            states, actions, reward, transition, options.get("terminal")
+        )
         return cls(*parts, **options)
 
     @classmethod
@@ -141,7 +144,7 @@ class MDP:
         """Find the states by search from ``start``, where ``outcomes(state, action)`` yields `Outcome`s.
 
         The search goes no further from a state that is in ``terminal``, or is only reached as an episode
-        ends. ``terminal`` may be a function of a state, and ``layout`` of the states that were found.
+        ends. ``layout`` may be a function of the states that were found.
         """
         parts, ends = from_code.search(start, actions, outcomes, terminal, max_states)
         layout = layout(parts[0]) if callable(layout) else layout

@@ -1,5 +1,6 @@
 """The grid builder: from a map and its rules to a model."""
 
+from collections.abc import Iterable
 from dataclasses import fields
 from typing import Any
 
@@ -32,10 +33,11 @@ ACTIONS = "up", "right", "down", "left"
 SETTINGS = "discount", *(rule.name for rule in fields(GridRules)), "fences", "wind"
 
 
-def grid_world(map: str | list[str], **settings: Any) -> MDP:
-    """A grid from a text map. States are ``(row, column)``; the actions are up, right, down and left.
+def grid_world(map: str | Iterable[Any], **settings: Any) -> MDP:
+    """A grid from a text map, or from a list of its rows.
 
-    A cell is one letter, or one word where a row has spaces:
+    States are ``(row, column)``, and the actions are up, right, down and left. A cell is one letter, or one
+    word where a row has spaces:
 
     - ``.`` floor, ``S`` start, ``#`` wall. A blocked move stays put.
     - A number, or ``+`` or ``-`` for ±1, is an exit: the step that leaves it pays that and ends.
@@ -55,7 +57,9 @@ def grid_world(map: str | list[str], **settings: Any) -> MDP:
         fences: thin walls, as pairs of neighbouring cells.
         wind: for each column, how many cells it pushes upwards a move that starts there.
     """
-    tiles, payoffs, written = parse_map(map if isinstance(map, str) else "\n".join(map))
+    if not isinstance(map, str):
+        map = "\n".join(row if isinstance(row, str) else " ".join(np.array(row, dtype=str)) for row in map)
+    tiles, payoffs, written = parse_map(map)
     return build_grid(tiles, payoffs, **written | settings)
 
 
@@ -170,7 +174,7 @@ def _checked_rules(slip: Any = 0.0, absorbing: Any = "once", **rewards: Any) -> 
 
 
 def _checked_fences(fences: Any, shape: tuple[int, ...]) -> tuple[tuple[Cell, Cell], ...]:
-    for fence in fences:
+    for fence in (fences := list(fences)):
         ends = np.asarray(fence)
         inside = ends.shape == (2, 2) and ends.dtype.kind == "i" and ((ends >= 0) & (ends < shape)).all()
         if not inside or np.abs(ends[0] - ends[1]).sum() != 1:

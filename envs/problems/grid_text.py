@@ -35,7 +35,7 @@ def parse_map(text: str) -> tuple[np.ndarray, np.ndarray, dict[str, Any]]:
     rows = {number: line.split() if spaced else list(line) for number, line in lines.items()}
     width = len(next(iter(rows.values())))
     codes: dict[str, int] = {}
-    kinds = []
+    kinds: list[tuple[str, float]] = []
     for number, row in rows.items():
         for word in sorted(set(row) - codes.keys(), key=row.index):
             codes[word] = len(kinds)
@@ -44,6 +44,10 @@ def parse_map(text: str) -> tuple[np.ndarray, np.ndarray, dict[str, Any]]:
             raise ValueError(f"line {number} has {len(row)} cells, but the first row of the map has {width}")
     coded = np.array([list(map(codes.__getitem__, row)) for row in rows.values()])
     tiles, payoffs = map(np.array, zip(*kinds, strict=True))
+    if set(tiles) == {EXIT}:
+        raise ValueError(
+            "every cell of the map is a number, and so an exit; write . for floor and # for a wall"
+        )
     return tiles[coded], payoffs[coded], settings
 
 

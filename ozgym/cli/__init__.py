@@ -7,6 +7,7 @@ from collections.abc import Callable
 import typer
 
 from ozgym.cli import chains, comparing, fitting, planning, training, viewing
+from ozgym.cli.guards import keeping_files, repeat_lost_interrupt
 
 COMMANDS: dict[str, Callable[..., None]] = {
     "demo": training.demo,
@@ -32,11 +33,12 @@ app = typer.Typer(
 )
 for name, command in COMMANDS.items():
     # A summary that is given is wrapped; one left to typer would be cut short.
-    app.command(name, short_help=(command.__doc__ or "").partition("\n")[0])(command)
+    app.command(name, short_help=(command.__doc__ or "").partition("\n")[0])(keeping_files(command))
 
 
 def main(arguments: list[str] | None = None) -> None:
     """Run a command. A fault in the user's input ends in one line, without a traceback."""
+    sys.unraisablehook = repeat_lost_interrupt
     with warnings.catch_warnings():
         warnings.showwarning = lambda message, *_, **__: print(f"warning: {message}", file=sys.stderr)
         try:

@@ -28,6 +28,8 @@ Settings = Annotated[
     ),
 ]
 
+TRUTH_VALUES = dict.fromkeys(["true", "yes", "on"], "True") | dict.fromkeys(["false", "no", "off"], "False")
+
 
 def parse_settings(settings: list[str] | None) -> dict[str, Any]:
     """``["slip=0.2"]`` as ``{"slip": 0.2}``."""
@@ -47,6 +49,6 @@ def parse_value(text: str | None) -> Any:
     if text is None:
         return None
     try:
-        return ast.literal_eval({"true": "True", "false": "False"}.get(text.lower(), text))
+        return ast.literal_eval(TRUTH_VALUES.get(text.lower(), text))
     except (ValueError, SyntaxError):
         return text

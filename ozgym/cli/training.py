@@ -75,13 +75,13 @@ def demo(
 def train(
     problem: Problem,
     agent: Annotated[
-        str,
+        str | None,
         typer.Option(
             metavar="NAME",
-            help="q-learning, sarsa, expected-sarsa, double-q or dyna-q; with the sb3 extra, also ppo, a2c, "
-            "dqn or maskable-ppo.",
+            help="q-learning (the default), sarsa, expected-sarsa, double-q or dyna-q; with the sb3 "
+            "extra, also ppo, a2c, dqn or maskable-ppo.",
         ),
-    ] = "q-learning",
+    ] = None,
     steps: Annotated[
         int | None, typer.Option(min=1, help="Default: 1,000,000; for a neural agent, 50,000.")
     ] = None,
@@ -106,19 +106,26 @@ def train(
     env = open_env(problem, **{"discount": discount} | parse_settings(settings))
     given = {"step_size": step_size, "exploration": exploration}
     schedules = {name: value for name, value in given.items() if value is not None}
-    trainee = _trainee(agent.lower(), env, seed, resume, schedules)
-    interrupted = False
+    if resume and (agent or seed):
+        raise ValueError("a resumed agent keeps its own rule and seed; leave out --agent and --seed")
+    trainee = _trainee((agent or "q-learning").lower(), env, seed, resume, schedules)
+    quick_to_score = model_of(env).dynamics.probabilities.size <= QUICK_TO_SCORE
+    interrupted, steps_before = False, trainee.count_steps()
     with compile_notice():
+        if quick_to_score:
+            _ = agents.evaluate(env, trainee.agent).regret  # compiles now, rather than after Ctrl-C
         try:
             with progress("Learning", steps := steps or trainee.default_steps) as advance:
                 trainee.learn(steps, progress=advance)
         except KeyboardInterrupt:
+            if trainee.count_steps() == steps_before:
+                raise
             interrupted = True
             remark(f"Stopped early, after {trainee.count_steps():,} steps.")
         if save:
             trainee.save(save)
             remark(f"Saved {save}")
-        if not interrupted or model_of(env).dynamics.probabilities.size <= QUICK_TO_SCORE:
+        if quick_to_score or not interrupted:
             score = agents.evaluate(env, trainee.agent)
             facts = {"agent": type(trainee.agent).__name__, "steps": trainee.count_steps()}
             _report(title_of(problem), score, facts, json)
@@ -173,10 +180,8 @@ def _trainee(name: str, env: gym.Env, seed: int, resume: Path | None, schedules:
 
     Labels([*LEARNERS, *training.ALGORITHMS], "agent").index(name)
     if name in training.ALGORITHMS:
-        if resume or schedules:
-            raise ValueError(
-                f"--resume, --step-size and --exploration are for tabular agents, not for {name}"
-            )
+        if schedules:
+            raise ValueError(f"--step-size and --exploration are for tabular agents, not for {name}")
         model = training.make_model(name, env, seed)
         learn, save = partial(training.train, model), partial(loading.save_model, model)
         return Trainee(model, learn, save, lambda: model.num_timesteps, training.DEFAULT_STEPS)

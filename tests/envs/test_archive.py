@@ -94,6 +94,14 @@ def test_a_full_disk_leaves_the_old_file_whole(saved, monkeypatch):
     assert list(saved.parent.iterdir()) == [saved]
 
 
+@pytest.mark.skipif(os.name != "posix", reason="needs file modes")
+def test_saving_again_under_the_home_folder_keeps_a_file_private(saved, monkeypatch):
+    monkeypatch.setenv("HOME", str(saved.parent))
+    saved.chmod(0o600)
+    ozgym.problems.maze().save("~/oz.ozgym")
+    assert (MDP.load("~/oz.ozgym").n_states, saved.stat().st_mode & 0o777) == (16, 0o600)
+
+
 def test_a_crash_leaves_the_old_file_whole(saved):
     crash = "import os, sys, ozgym; os.fsync = lambda _: os._exit(9); ozgym.problems.maze().save(sys.argv[1])"
     assert subprocess.run([sys.executable, "-c", crash, saved], check=False).returncode == 9

@@ -135,6 +135,8 @@ def test_reset_starts_anywhere_that_can_be_occupied():
     for env, down in (MDPEnv(CLIFF), 2), (MDPVectorEnv(CLIFF, 1), [2]):
         env.reset(options={"state": (0, 3)})
         assert env.step(down)[1:3] == (-1, True)
+        with pytest.warns(UserWarning, match="ignores the options .'start'."):
+            env.reset(options={"start": (0, 3)})
         for state in (1, 1), (-1, 0), 3:
             with pytest.raises(ValueError, match="there is no state"):
                 env.reset(options={"state": state})

@@ -59,6 +59,11 @@ def test_a_written_map_reads_back_as_the_same_model(cells, living_reward, goal_r
         assert np.array_equal(ours, theirs)
 
 
+def test_a_map_may_be_an_array_and_its_fences_an_iterator():
+    mdp = grid_world(np.array([[b"S", b"G"]]), fences=zip([(0, 0)], [(0, 1)], strict=True))
+    assert chances(mdp, (0, 0), "right") == {(0, 0): 1}
+
+
 def test_a_cliff_returns_to_the_start_without_ending():
     mdp = grid_world(["....", "SCCG"], living_reward=-1, discount=1)
     best = ozgym.solve(mdp)
@@ -108,6 +113,7 @@ def test_the_four_by_three_policy_follows_the_discount(discount, arrows):
         ("S..\n.G", {}, "line 2 has 2 cells"),
         ("S.\n.x", {}, "line 2, cell 2: 'x'"),
         ("", {}, "empty"),
+        ("0001\n0100", {}, "every cell of the map is a number"),
         ("##", {}, "no cell to stand on"),
         (".CG", {}, "needs one S"),
         ("slip = much\nSG", {}, "line 1"),

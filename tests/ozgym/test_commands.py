@@ -57,6 +57,7 @@ def test_an_id_may_be_short(run, name):
         ("GridWorld4x3 --discount 1 --set living-reward=-0.04", "expected_return", 0.705308),
         ("LandOfOz --average", "gain", 0.5),
         ("LandOfOz --discount 1", "values", ["inf"] * 3),
+        ("FrozenLake --set is_slippery=no", "expected_return", 0.99**5),
         ("FrozenLake", "expected_return", 0.542025932),
         ("FrozenLake-v1 --discount 1 --horizon env", "expected_return", 0.744190288),
     ],
@@ -95,6 +96,8 @@ def test_train_then_evaluate(run, agent):
         ("solve CartPole-v1", "no transition table"),
         ("solve TardyProfessor", "ozgym chain"),
         ("chain Maze", "ozgym solve"),
+        ("train Maze --resume agent.ozgym --agent sarsa", "leave out --agent"),
+        ("solve Maze --csv out --save ./out", "would overwrite the output of --csv"),
         ("solve missing.csv", "missing.csv"),
         ("train Maze --agent qlearning", "did you mean 'q-learning'?"),
         ("train Maze --exploration 3", "exploration"),
@@ -106,6 +109,16 @@ def test_an_error_is_one_line_that_names_the_cause(run, line, cause):
     assert error.startswith("error: ")
     assert cause in error
     assert "\n" not in error
+
+
+@pytest.mark.parametrize(
+    "line",
+    ["solve mine.txt --csv", "train mine.txt --save", "view mine.txt --export", "chain mine.txt --image"],
+)
+def test_no_command_writes_over_its_input(run, line, tmp_path):
+    (tmp_path / "mine.txt").write_text("S.G")
+    assert "would overwrite the input" in run(f"{line} {tmp_path / 'mine.txt'}")
+    assert (tmp_path / "mine.txt").read_text() == "S.G"
 
 
 def test_a_label_is_printed_as_text(run):

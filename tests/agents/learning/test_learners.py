@@ -226,6 +226,16 @@ def test_a_users_rule_runs_on_the_same_loop():
     assert agent.q_values.mean(axis=1) == pytest.approx(uniform.values, abs=0.02)
 
 
+def test_a_users_rule_sees_a_variable_change():
+    class Constant(ozgym.Learner):
+        @staticmethod
+        def update(agent, step):
+            agent.q[step.state, step.action] = level
+
+    for level in 1.0, 2.0:
+        assert Constant(LOOP).learn(1).q_values.item() == level
+
+
 @pytest.mark.parametrize("duplicate", [copy.deepcopy, lambda agent: pickle.loads(pickle.dumps(agent))])
 def test_a_copy_of_an_agent_goes_on_alike(duplicate):
     agent = QLearning(gym.make(FOUR_BY_THREE), seed=0).learn(101)

@@ -1,11 +1,13 @@
 """Every constructor builds the same model, and refuses a wrong one by name."""
 
 import copy
+import enum
 import pickle
 from itertools import repeat
 
 import gymnasium as gym
 import numpy as np
+import pandas as pd
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
@@ -140,6 +142,10 @@ def from_functions(actions=ACTIONS, pay=reward, transition=moves, states=STATES,
         (lambda: from_functions(start={"safe": 0.5}), "start distribution.*sum to 0.5"),
         (lambda: from_functions(terminal=["alive"]), "no state 'alive'"),
         (lambda: MDP.from_arrays(np.stack([BLUE, RED]), PAY, discount=1), r"\(S, A, S\).*from_matrices"),
+        (lambda: MDP.from_arrays(DENSE, PAY, terminal=[0, 0, 1], discount=1), "give a mask as bools"),
+        (lambda: MDP.from_arrays(DENSE, PAY, states=set(STATES), discount=1), "a set has no order"),
+        (lambda: MDP.explore("safe", ACTIONS, outcomes, discount=1, terminal=["daed"]), "'daed'.*names none"),
+        (lambda: MDP.explore(["safe"], ACTIONS, outcomes, discount=1), "one hashable state"),
         (lambda: MDP.from_arrays(DENSE, [1, 2], discount=1), "rewards must have shape"),
         (lambda: MDP.from_arrays(DENSE, PAY, legal=[True], discount=1), "legal must have shape"),
         (lambda: MDP.from_arrays(DENSE, PAY, states="ab", discount=1), "2 state labels were given for 3"),
@@ -186,6 +192,52 @@ def test_a_search_stops_at_a_terminal_state_however_it_is_given(terminal):
     assert ozgym.solve(mdp).values.tolist() == [-3, -2, -1, 0]
 
 
+@pytest.mark.parametrize(
+    "terminal",
+    [
+        3,
+        np.int64(3),
+        [3],
+        iter([3]),
+        np.array([3]),
+        lambda state: state == 3,
+        (False, False, False, True),
+        np.arange(4) == 3,
+        pd.Series({3: True, 0: False}),
+        {0: False, 3: True},
+    ],
+)
+def test_terminal_states_may_be_given_in_any_natural_form(terminal):
+    mdp = MDP.from_functions(
+        range(4), ["on"], float, lambda s, _: [(s + 1, 1)], discount=1, terminal=terminal
+    )
+    assert mdp.terminal.tolist() == [False, False, False, True]
+
+
+def test_bool_labels_are_not_taken_for_a_mask(tmp_path):
+    mdp = MDP.explore(False, ["a"], lambda *_: [Outcome(0.5, True, 1), Outcome(0.5, False, 1)], discount=0.9)
+    mdp.save(tmp_path / "coin")
+    for model in mdp, MDP.load(tmp_path / "coin"), MDP.from_env(ozgym.MDPEnv(mdp), discount=0.9):
+        assert ozgym.solve(model).values == pytest.approx([10, 10])
+
+
+def test_sets_are_sorted_and_an_enum_is_a_list():
+    def stay(state, _):
+        return [(state, 1)]
+
+    mdp = MDP.from_functions(set("qwertyuiop"), lambda _: set("asdfgh"), len, stay, discount=0)
+    assert (mdp.states, mdp.actions) == (sorted("qwertyuiop"), sorted("asdfgh"))
+    colours = enum.Enum("Colour", ACTIONS)
+    assert MDP.from_functions("a", colours, len, stay, discount=0).actions == list(colours)
+
+
+@pytest.mark.parametrize("start", [(0.25, 0.75, 0), pd.Series({"risky": 0.75, "safe": 0.25})])
+def test_data_frames_and_tuples_serve_as_arrays(start):
+    rewards = pd.DataFrame({"blue": PAY, "red": -PAY}, index=STATES)
+    mdp = MDP.from_matrices([pd.DataFrame(BLUE), RED], rewards, discount=0.9, start=start, **LABELS)
+    assert (mdp.start.tolist(), mdp.expected_rewards[1].tolist()) == ([0.25, 0.75, 0], [2, -2])
+
+
 def test_an_endless_search_is_refused_with_its_size():
     with pytest.raises(ValueError, match=r"found 1,001 states.*limit is 1,000.*max_states="):
         MDP.explore(0, ["on"], lambda s, _: [Outcome(1, s + 1)], discount=0.9, max_states=1000)
@@ -216,6 +268,12 @@ def test_a_model_is_immutable_and_shares_nothing_with_its_input():
     assert (mdp.with_discount(0.5).discount, mdp.discount) == (0.5, 0.9)
 
 
+def lake_with(**changes):
+    lake = gym.make("FrozenLake-v1")
+    vars(lake.unwrapped).update(changes)
+    return lake
+
+
 class Doubled(gym.RewardWrapper):
     def reward(self, reward):
         return 2 * reward
@@ -225,6 +283,10 @@ class Doubled(gym.RewardWrapper):
     ("make", "message"),
     [
         (lambda: gym.make("Blackjack-v1"), "no transition table"),
+        (lambda: lake_with(P=0.3), "no transition table"),
+        (lambda: lake_with(observation_space=gym.spaces.Discrete(16, start=1)), "Discrete from 0"),
+        (lambda: lake_with(action_space=gym.spaces.Discrete(3)), "be the keys of its table"),
+        (lambda: lake_with(step=print), "FrozenLakeEnv may change rewards"),
         (lambda: gym.make("Taxi-v4", fickle_passenger=True), "fickle_passenger"),
         (lambda: Doubled(gym.make("FrozenLake-v1")), "Doubled may change rewards"),
         (lambda: Doubled(gym.make("ozgym/LandOfOz-v0")), "Doubled may change rewards"),
