@@ -17,6 +17,7 @@ from sklearn.utils.validation import check_is_fitted, validate_data
 
 Floats = NDArray[np.float64]
 Indices = NDArray[np.intp]
+FLOAT_TYPES = [np.float64, np.float32]
 
 
 def fit_features(
@@ -26,21 +27,29 @@ def fit_features(
     min_rows: int = 1,
     allow_nan: bool = False,
     check_finite: bool = True,
+    as_is: bool = False,
 ) -> Floats:
     """The table to fit on. Records ``n_features_in_`` and, for a data frame, ``feature_names_in_``.
 
     ``check_finite=False`` saves a pass over the data, for a caller that goes on to ``check_squarable``.
+    ``as_is`` saves a copy: it lets through single precision, and the column order of a data frame.
     """
     table: Any = X
     if _is_clean(table, 2, check_finite) and len(table) >= min_rows:
         vars(estimator).pop("feature_names_in_", None)
         estimator.n_features_in_ = table.shape[1]
-        return _for_kernels(table)
-    return _validated(estimator, X, allow_nan, ensure_min_samples=min_rows)
+    else:
+        table = _validated(estimator, X, allow_nan, check_finite, ensure_min_samples=min_rows)
+    return _for_kernels(table, as_is)
 
 
 def predict_features(
-    estimator: BaseEstimator, X: ArrayLike, *, allow_nan: bool = False, check_finite: bool = True
+    estimator: BaseEstimator,
+    X: ArrayLike,
+    *,
+    allow_nan: bool = False,
+    check_finite: bool = True,
+    as_is: bool = False,
 ) -> Floats:
     """The table to predict or transform. The estimator must be fitted, and on the same columns."""
     table: Any = X
@@ -49,9 +58,9 @@ def predict_features(
         and table.shape[1] == getattr(estimator, "n_features_in_", None)
         and not hasattr(estimator, "feature_names_in_")
     ):
-        return _for_kernels(table)
+        return _for_kernels(table, as_is)
     check_is_fitted(estimator)
-    return _validated(estimator, X, allow_nan, reset=False)
+    return _for_kernels(_validated(estimator, X, allow_nan, check_finite, reset=False), as_is)
 
 
 def real_targets(y: ArrayLike | None, n_rows: int, *, multi_output: bool = False) -> Floats:
@@ -140,12 +149,16 @@ def _is_clean(values: Any, ndim: int, check_finite: bool = True) -> bool:
     )
 
 
-def _validated(estimator: BaseEstimator, X: ArrayLike, allow_nan: bool, **options: Any) -> Floats:
-    finite = "allow-nan" if allow_nan else True
-    return _for_kernels(validate_data(estimator, X, dtype=np.float64, ensure_all_finite=finite, **options))
+def _validated(
+    estimator: BaseEstimator, X: ArrayLike, allow_nan: bool, check_finite: bool, **options: Any
+) -> Any:
+    finite = "allow-nan" if allow_nan else check_finite
+    return validate_data(estimator, X, dtype=FLOAT_TYPES, ensure_all_finite=finite, **options)
 
 
-def _for_kernels(values: Any) -> Floats:
+def _for_kernels(values: Any, as_is: bool = False) -> Floats:
+    if as_is and values.dtype in FLOAT_TYPES and values.flags.forc and values.flags.aligned:
+        return np.asarray(values)
     return np.require(values, np.float64, "CAWE")
 
 

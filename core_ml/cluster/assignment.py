@@ -6,19 +6,26 @@ The single-precision screen settles nearly every row. One that it leaves open is
 import math
 
 import numpy as np
-from numpy.typing import NDArray
 
 from core_ml.compiled import in_slices, inner_kernel, kernel
-from core_ml.neighbors.screen import TINY, Screen, Singles, allowance, round_point, round_queries
+from core_ml.neighbors.screen import (
+    INFINITE_KEY,
+    TINY,
+    Keys,
+    Screen,
+    Singles,
+    allowance,
+    bound_of,
+    key_of,
+    round_point,
+    round_queries,
+)
 from core_ml.neighbors.shortlist import squared_distance
 from core_ml.validation import Floats, Indices
 
 UNASSIGNED = -1
 ROUNDING = 1e-12  # a generous bound on the relative error of a measured distance
 BLOCK = 256  # rows screened by one matrix product
-
-Keys = NDArray[np.int32]
-INFINITE_KEY = int(np.float32(np.inf).view(np.int32))
 
 
 def nearest_centres(X: Floats, centres: Floats) -> Indices:
@@ -77,17 +84,13 @@ def assign(
 def _two_least(
     products: Singles, centre_squares: Singles, label_mask: int, least: Keys, second: Keys
 ) -> None:
-    """Each row's two least bounds, as keys: a float's bits, with the last few replaced by the centre's label.
-
-    Positive floats sort as their bits do, so no branch is needed and one instruction serves many rows.
-    """
+    """Each row's two least bounds, as keys that carry the centre's label."""
     for lane in range(BLOCK):
         least[lane] = second[lane] = INFINITE_KEY
     for centre in range(len(products)):
         square = centre_squares[centre]
         for lane in range(BLOCK):
-            bits = np.float32(products[centre, lane] + square).view(np.int32)
-            key = np.int32(bits & ~label_mask | centre)
+            key = key_of(products[centre, lane] + square, centre, label_mask)
             second[lane] = min(second[lane], max(least[lane], key))
             least[lane] = min(least[lane], key)
 
@@ -101,7 +104,7 @@ def _margin(
     # A bound is low by at most twice the allowance on |x|² + |c|², and |c|² ≤ 2 |x|² + 2 |x - c|².
     slack = np.float32(8 * allowance(n_columns))
     upper = (first + slack * abs(row_square) + np.float32(8 * TINY)) / (np.float32(1) - slack)
-    return np.sqrt(np.int32(second & ~label_mask).view(np.float32)) - np.sqrt(upper)
+    return np.sqrt(bound_of(second, label_mask)) - np.sqrt(upper)
 
 
 @inner_kernel

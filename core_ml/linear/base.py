@@ -1,6 +1,6 @@
 """What the linear models share: holding a fitted plane, and predicting from it."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -12,6 +12,7 @@ from sklearn.utils.class_weight import compute_class_weight
 
 from core_ml.fitting import warn
 from core_ml.linear.centred import Centred
+from core_ml.linear.products import affine
 from core_ml.validation import Floats, Indices, class_labels, predict_features, sample_weights
 
 # When the terms of ``x·w`` are this many times larger than their variation, they cancel to few digits.
@@ -53,7 +54,7 @@ class Plane:
     def __call__(self, X: Floats) -> Floats:
         if self.far_from_origin:
             return (X - self.centre) @ self.weights + self.level
-        return X @ self.weights + self.intercept
+        return affine(X, self.weights, self.intercept)
 
 
 class LinearModel(BaseEstimator):
@@ -68,17 +69,12 @@ class LinearModel(BaseEstimator):
         self._far_plane = plane if plane.far_from_origin else None
 
     def _scores(self, X: ArrayLike) -> Floats:
-        table = predict_features(self, X, check_finite=False)
-        with np.errstate(invalid="ignore"):
+        def score(table: Floats) -> Floats:
             if self._far_plane is None:
-                scores = table @ self.coef_.T
-                scores += self.intercept_
-            else:
-                scores = self._far_plane(table).reshape(len(table), *self.coef_.shape[:-1])
-        # A missing value spoils its row's score, and there are fewer scores than values to look through.
-        if not np.isfinite(scores).all():
-            predict_features(self, X)
-        return scores
+                return affine(table, self.coef_.T, self.intercept_)
+            return self._far_plane(table).reshape(len(table), *self.coef_.shape[:-1])
+
+        return checked_scores(self, X, score)
 
 
 class PlaneRegressor(RegressorMixin, LinearModel):
@@ -98,6 +94,16 @@ class PlaneClassifier(ClassifierMixin, LinearModel):
     def predict(self, X: ArrayLike) -> np.ndarray:
         """The class with the highest score."""
         return winners(self.decision_function(X), self.classes_)
+
+
+def checked_scores(model: BaseEstimator, X: ArrayLike, score: Callable[[Floats], Floats]) -> Floats:
+    """A missing value spoils its row's linear scores, and there are fewer of those to look through."""
+    table = predict_features(model, X, check_finite=False, as_is=True)
+    with np.errstate(invalid="ignore"):
+        scores = score(table)
+    if not np.isfinite(scores).all():
+        predict_features(model, X)
+    return scores
 
 
 def winners(scores: Floats, classes: np.ndarray) -> np.ndarray:
@@ -141,6 +147,5 @@ def warn_collinear(rank: int, n_columns: int) -> None:
         )
 
 
-def warn_unfinished(iterations: int) -> None:
-    message = f"the fit stopped short of its optimum after {iterations} iterations: raise max_iter or tol"
-    warn(message, ConvergenceWarning)
+def warn_unfinished(iterations: int, advice: str = "raise max_iter or tol") -> None:
+    warn(f"the fit stopped short of its optimum after {iterations} iterations: {advice}", ConvergenceWarning)

@@ -10,9 +10,9 @@ import numpy as np
 from sklearn.utils import assert_all_finite
 
 from core_ml.compiled import in_slices, kernel
+from core_ml.linear.products import CELLS_PER_BLOCK
 from core_ml.validation import Floats
 
-CELLS_PER_BLOCK = 2**15
 # Squares of numbers outside this range overflow or vanish.
 SMALLEST_SPREAD, LARGEST_SPREAD = 1e-140, 1e140
 
@@ -30,7 +30,7 @@ class Centred:
         self.total_weight = float(row_weights.sum())
 
         zeros = np.zeros(self.n_columns)
-        origin = X[row_weights.argmax()] if fit_intercept else zeros
+        origin = X[row_weights.argmax()].astype(float) if fit_intercept else zeros
         sums = in_slices(lambda i, j: _moments(X[i:j], row_weights[i:j], origin), len(X), X.size)
         first, second, size = np.add.reduce(sums) / self.total_weight
         if not (usable := (size == 0) | ((size > SMALLEST_SPREAD) & (size < LARGEST_SPREAD))).all():
@@ -85,9 +85,8 @@ class Centred:
     def part(self, rows: slice, columns: np.ndarray) -> "Centred":
         """Some rows, and the columns where a mask is true, still measured from the means of the whole."""
         part = copy(self)
-        part.X = (
-            np.ascontiguousarray(self.X[rows]) if columns.all() else self.X[rows].compress(columns, axis=1)
-        )
+        X = self.X[rows] if columns.all() else self.X[rows].take(np.flatnonzero(columns), axis=1)
+        part.X = np.ascontiguousarray(X)
         part.row_weights = np.ascontiguousarray(self.row_weights[rows])
         part.centre, part.remainder, part.spread = (
             self.centre[columns],

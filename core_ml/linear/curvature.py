@@ -7,9 +7,10 @@ slow. In between, the latest changes of the gradient correct it (L-BFGS).
 
 import numpy as np
 
-from core_ml.compiled import inner_kernel, simd_kernel
+from core_ml.compiled import simd_kernel
 from core_ml.linear.factor import cholesky_solve, damped_cholesky
 from core_ml.linear.objective import Objective
+from core_ml.linear.products import dot
 from core_ml.validation import Floats
 
 # Past this many rows a Hessian is too large to form.
@@ -101,7 +102,7 @@ def _take_out(moves: Floats, turns: Floats, count: int, rest: Floats) -> Floats:
     shares = np.empty(len(moves))
     for step in range(count - 1, max(count - len(moves), 0) - 1, -1):
         slot = step % len(moves)
-        shares[slot] = _dot(moves[slot], rest) / _dot(moves[slot], turns[slot])
+        shares[slot] = dot(moves[slot], rest) / dot(moves[slot], turns[slot])
         for j in range(len(rest)):
             rest[j] -= shares[slot] * turns[slot, j]
     return shares
@@ -112,14 +113,6 @@ def _put_back(moves: Floats, turns: Floats, count: int, shares: Floats, result: 
     """Add to ``result`` the moves that answer those shares, oldest first."""
     for step in range(max(count - len(moves), 0), count):
         slot = step % len(moves)
-        share = shares[slot] - _dot(turns[slot], result) / _dot(moves[slot], turns[slot])
+        share = shares[slot] - dot(turns[slot], result) / dot(moves[slot], turns[slot])
         for j in range(len(result)):
             result[j] += share * moves[slot, j]
-
-
-@inner_kernel
-def _dot(a: Floats, b: Floats) -> float:
-    total = 0.0
-    for j in range(len(a)):
-        total += a[j] * b[j]
-    return total

@@ -56,6 +56,11 @@ def factorise(table: Centred, alpha: float, targets: Floats | None = None) -> Fa
         gram = table.gram(targets, table.row_weights)
         if (triangle := accurate_cholesky(gram[:d, :d], alpha)) is not None:
             return Factor(triangle, forward_solve(triangle, gram[:d, d:]))
+        # Often only constant columns are at fault, such as the blank pixels of images.
+        kept = np.flatnonzero(table.spread)
+        if 0 < len(kept) < d and (triangle := accurate_cholesky(gram[kept][:, kept], alpha)) is not None:
+            projected = forward_solve(triangle, gram[kept, d:])
+            return Factor(triangle, projected, np.eye(d)[:, kept], well_conditioned=False)
 
     X, targets = np.hsplit(table.compressed(targets), [d])
     basis = _row_space(X, table)

@@ -10,10 +10,11 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from core_ml.compiled import in_slices, simd_kernel
+from core_ml.compiled import simd_kernel
 from core_ml.linear.base import Plane, warn_not_unique, warn_unfinished
-from core_ml.linear.centred import CELLS_PER_BLOCK, Centred
+from core_ml.linear.centred import Centred
 from core_ml.linear.factor import Coordinates, cholesky_solve, damped_cholesky, factorise, untangle
+from core_ml.linear.products import weighted_gram
 from core_ml.validation import Floats
 
 # How much of the way to the boundary a step may go.
@@ -104,7 +105,7 @@ def _balance(
         if converged or iteration == max_iter:
             break
 
-        triangle = damped_cholesky(_weighted_gram(columns, compliance), ridge)
+        triangle = damped_cholesky(weighted_gram(columns, compliance), ridge)
         residual = y - weights @ columns
         # First aim all the products at 0. How far that gets sets the aim of the step that is taken.
         aim[:] = 0
@@ -123,21 +124,6 @@ def _balance(
     off_kink = parts * np.minimum(high - low, np.abs(forces).max() + negligible) > room
     forces = np.where(off_kink[0], high, np.where(off_kink[1], low, forces))
     return Balance(weights, forces, ~off_kink.any(axis=0), iteration, converged)
-
-
-def _weighted_gram(columns: Floats, row_weights: Floats) -> Floats:
-    width = len(columns)
-    height = max(CELLS_PER_BLOCK // max(width, 1), 4 * width)
-
-    def over_rows(first: int, last: int) -> Floats:
-        total = np.zeros((width, width))
-        for start in range(first, last, height):
-            rows = slice(start, min(start + height, last))
-            block = columns[:, rows] * np.sqrt(row_weights[rows])
-            total += block @ block.T
-        return total
-
-    return np.add.reduce(in_slices(over_rows, columns.shape[1], columns.size * (1 + width / 25)))
 
 
 @simd_kernel

@@ -24,6 +24,7 @@ from core_ml.validation import (
 )
 
 FEWEST_SWEEPS = 8
+COST_OF_A_CALL = 100_000  # what even the smallest direct solve costs, in multiplications
 # With this many rows per column, it pays to compress the table before sweeping over it.
 TALL = 4
 # A column whose pull is this share of the penalty could take on weight for free.
@@ -51,7 +52,7 @@ class Lasso(MultiOutputMixin, PlaneRegressor):
     def fit(self, X: ArrayLike, y: ArrayLike, sample_weight: ArrayLike | None = None) -> Self:
         alpha = check_number("alpha", self.alpha, most=FINITE)
         max_iter, tol = check_count("max_iter", self.max_iter), check_number("tol", self.tol)
-        X = fit_features(self, X, check_finite=False)
+        X = fit_features(self, X, check_finite=False, as_is=True)
         y = real_targets(y, len(X), multi_output=True)
         table = Centred(X, sample_weights(sample_weight, len(X)), self.fit_intercept)
         plane, self.n_iter_ = fit_lasso(table, centred_targets(table, y), alpha, max_iter, tol)
@@ -87,14 +88,15 @@ def warn_if_interchangeable(in_use: Centred) -> None:
 def _shortened(table: Centred, targets: Floats) -> tuple[Floats, Floats, bool]:
     """The columns and the targets, each as a row, of a short table with the same best weights.
 
-    Also says whether the columns are known to be independent.
+    Also says whether the columns that vary are known to be independent.
     """
     if table.n_rows < TALL * table.n_columns:
         whole = np.ascontiguousarray(table.written(targets, table.row_weights).T)
         return whole[: table.n_columns], whole[table.n_columns :], False
     factor = factorise(table, 0.0, targets)
     columns = factor.triangle.T if factor.basis is None else factor.basis @ factor.triangle.T
-    return np.ascontiguousarray(columns), np.ascontiguousarray(factor.projected.T), factor.basis is None
+    independent = factor.rank == np.count_nonzero(table.spread)
+    return np.ascontiguousarray(columns), np.ascontiguousarray(factor.projected.T), independent
 
 
 def descend(
@@ -113,7 +115,7 @@ def descend(
             return rounds, True
         support = np.flatnonzero(weights)
         # Sweep for about as long as a direct solve would take, since that is often enough.
-        sweeps = FEWEST_SWEEPS + len(support) // 4
+        sweeps = FEWEST_SWEEPS + len(support) // 4 + COST_OF_A_CALL // (1 + len(support) * (len(goal) + 50))
         settled = _sweep(columns, norms, penalties, weights, residual, support, sweeps, small)
         if not settled and len(used := np.flatnonzero(weights)):
             weights[used] = _solve_support(columns[used], residual, penalties[used], weights[used])

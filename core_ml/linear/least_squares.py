@@ -60,7 +60,7 @@ class LinearRegression(MultiOutputMixin, PlaneRegressor):
     @all_or_nothing
     @one_blas_thread()
     def fit(self, X: ArrayLike, y: ArrayLike, sample_weight: ArrayLike | None = None) -> Self:
-        X = fit_features(self, X, check_finite=False)
+        X = fit_features(self, X, check_finite=False, as_is=True)
         y = real_targets(y, len(X), multi_output=True)
         table = Centred(X, sample_weights(sample_weight, len(X)), self.fit_intercept)
         targets = centred_targets(table, y)
@@ -110,7 +110,7 @@ class Ridge(MultiOutputMixin, PlaneRegressor):
     @one_blas_thread()
     def fit(self, X: ArrayLike, y: ArrayLike, sample_weight: ArrayLike | None = None) -> Self:
         alpha = check_number("alpha", self.alpha, most=FINITE)
-        X = fit_features(self, X, check_finite=False)
+        X = fit_features(self, X, check_finite=False, as_is=True)
         y = real_targets(y, len(X), multi_output=True)
         table = Centred(X, sample_weights(sample_weight, len(X)), self.fit_intercept)
         self._keep(fit_ridge(table, centred_targets(table, y), alpha), flat=y.ndim == 1)
@@ -131,7 +131,7 @@ class LeastSquaresClassifier(PlaneClassifier):
     @one_blas_thread()
     def fit(self, X: ArrayLike, y: ArrayLike, sample_weight: ArrayLike | None = None) -> Self:
         alpha = check_number("alpha", self.alpha, most=FINITE)
-        X = fit_features(self, X, check_finite=False)
+        X = fit_features(self, X, check_finite=False, as_is=True)
         self.classes_, codes, row_weights = weighted_classes(y, len(X), sample_weight)
         table = Centred(X, row_weights, self.fit_intercept)
         self._keep(fit_ridge(table, centred_targets(table, signs(codes, len(self.classes_))), alpha))

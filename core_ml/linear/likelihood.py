@@ -10,8 +10,9 @@ from itertools import pairwise
 import numpy as np
 
 from core_ml.compiled import in_slices, inner_kernel, simd_kernel
-from core_ml.linear.centred import CELLS_PER_BLOCK, Centred
+from core_ml.linear.centred import Centred
 from core_ml.linear.exponential import exp_negative, log_one_plus
+from core_ml.linear.products import CELLS_PER_BLOCK
 from core_ml.validation import Floats, Indices
 
 # What an exponential and a logarithm cost, in multiplications.
@@ -89,18 +90,19 @@ class SoftmaxLoss(LogLoss):
     def hessian(self, free: np.ndarray, stride: int) -> Floats:
         """Classes ``k`` and ``l`` meet in the block ``Σ pₖ (δₖₗ - pₗ) xxᵀ``."""
         classes, columns = np.nonzero(free)
-        ends = np.searchsorted(classes, np.arange(self.n_scores + 1))
+        of_class = [slice(*ends) for ends in pairwise(np.searchsorted(classes, np.arange(self.n_scores + 1)))]
         height = stride * max(2 * len(classes), CELLS_PER_BLOCK // len(classes))
         hessian = np.zeros((len(classes), len(classes)))
         for start in range(0, len(self.design), height):
             rows = slice(start, start + height, stride)
             X = np.multiply(self.design[rows].T, np.sqrt(stride * self.shares[rows]), order="C")
             p = self.probabilities[:, rows]
-            scaled = X[columns] * p[classes]
+            scaled = X.take(columns, axis=0)
+            for k, own in enumerate(of_class):
+                scaled[own] *= p[k]
             block = -(scaled @ scaled.T)
-            for k, (first, last) in enumerate(pairwise(ends)):
-                scaled = X[free[k]] * np.sqrt(p[k] * (1 - p[k]))
-                block[first:last, first:last] = scaled @ scaled.T
+            for k, own in enumerate(of_class):
+                block[own, own] = (scaled[own] * (1 - p[k])) @ X[free[k]].T
             hessian += block
         return hessian
 

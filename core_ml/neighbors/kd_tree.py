@@ -11,6 +11,9 @@ from core_ml.validation import Floats, Indices
 LEAF_SIZE = 24
 # A box and a point inside it round their distances differently; this keeps the box's from being the larger.
 SHAVE = 1 - 1e-13
+TRIAL_POINTS, TRIAL_QUERIES, MOST_TRIAL_COLUMNS = 1000, 16, 32
+# Reaching a point through the tree costs about as much as scanning this many.
+COST_OF_A_VISIT = 40
 
 
 class KDTree(NamedTuple):
@@ -30,10 +33,29 @@ class KDTree(NamedTuple):
     largest_leaf: int = 0  # copies of a point cannot be split, however many they are
 
 
+def tree_pays(points: Floats, ballots: Ballots, manhattan: bool) -> bool:
+    """The curse of dimensionality: each further column multiplies the boxes that a search must open.
+
+    But many columns may hold few dimensions, which a trial on a sample shows.
+    """
+    n_points, n_columns = points.shape
+    if n_columns > MOST_TRIAL_COLUMNS:
+        return False
+    if n_points >= 4**n_columns:
+        return True
+    if n_points < 4 * TRIAL_POINTS:
+        return False
+    stride = n_points // TRIAL_POINTS
+    queries = points[1 :: stride * (TRIAL_POINTS // TRIAL_QUERIES)].copy()
+    shortlist = Shortlist.empty(len(queries), 5, ballots.n_options)
+    visits = _search(build_tree(points[::stride]), queries, shortlist, ballots, manhattan) / len(queries)
+    return visits < min(TRIAL_POINTS / 4, n_points / COST_OF_A_VISIT)
+
+
 def build_tree(points: Floats) -> KDTree:
     n_points, n_columns = points.shape
     start, stop, child = np.zeros((3, 2 * n_points), np.intp)
-    low, high = np.empty((2, 2 * n_points, n_columns))
+    low, high = np.empty((2, 2 * n_points, n_columns))  # the part that is never written takes no memory
     tree = KDTree(points.copy(), np.arange(n_points), start, stop, child, low, high)
     stop[0] = n_points
     n_done, n_nodes = 0, 1
@@ -53,7 +75,9 @@ def search_tree(
     def search_slice(start: int, stop: int) -> None:
         _search(tree, queries[start:stop], shortlist.rows(start, stop), ballots, manhattan)
 
-    work_per_query = 200 * (shortlist.points.shape[1] + 5) * 2 ** queries.shape[1] + 20 * tree.largest_leaf
+    work_per_query = (
+        200 * (shortlist.points.shape[1] + 5) * 2 ** min(queries.shape[1], 8) + 20 * tree.largest_leaf
+    )
     in_slices(search_slice, len(queries), len(queries) * work_per_query)
 
 
@@ -94,10 +118,11 @@ def _split_level(tree: KDTree, first_node: int, n_nodes: int) -> int:
 
 
 @kernel
-def _search(tree: KDTree, queries: Floats, shortlist: Shortlist, ballots: Ballots, manhattan: bool) -> None:
-    """Visit the nearer box first, and skip every box that is farther than the last place."""
+def _search(tree: KDTree, queries: Floats, shortlist: Shortlist, ballots: Ballots, manhattan: bool) -> int:
+    """Visit the nearer box first, and skip any beyond the last place. Returns how many points it measured."""
     points, rows, start, stop, child, low, high, _ = tree
     stack, gaps = np.empty(len(child), np.intp), np.empty(len(child))
+    n_measured = 0
     for query in range(len(queries)):
         reach = np.inf
         stack[0], gaps[0], height = 0, 0.0, 1
@@ -107,6 +132,7 @@ def _search(tree: KDTree, queries: Floats, shortlist: Shortlist, ballots: Ballot
             if gaps[height] > reach:
                 continue
             if child[node] == 0:
+                n_measured += stop[node] - start[node]
                 for point in range(start[node], stop[node]):
                     if manhattan:
                         length = manhattan_distance(queries, query, points, point)
@@ -120,6 +146,7 @@ def _search(tree: KDTree, queries: Floats, shortlist: Shortlist, ballots: Ballot
             stack[height], gaps[height] = child[node] + (upper >= lower), max(lower, upper)
             stack[height + 1], gaps[height + 1] = child[node] + (upper < lower), min(lower, upper)
             height += 2
+    return n_measured
 
 
 @inner_kernel

@@ -4,13 +4,24 @@ from functools import partial
 
 import numpy as np
 
-from core_ml.compiled import in_slices, inner_kernel
-from core_ml.neighbors.screen import Screen, Singles, round_queries
+from core_ml.compiled import in_slices, inner_kernel, simd_kernel
+from core_ml.neighbors.screen import (
+    HUGE,
+    INFINITE_KEY,
+    Keys,
+    Screen,
+    Singles,
+    bound_of,
+    key_of,
+    round_queries,
+)
 from core_ml.neighbors.shortlist import Ballots, Shortlist, manhattan_distance, offer, squared_distance
 from core_ml.validation import Floats
 
 SLAB_NUMBERS = 2**21  # rounded to single precision at a time
-TILE_QUERIES, TILE_POINTS = 256, 512  # a tile of products stays in the processor's cache
+TILE_QUERIES, TILE_POINTS = 256, 1024  # a tile of products stays in the processor's cache
+POSITION_MASK = TILE_POINTS - 1
+LANES = 64
 RUN = 64  # points that are taken together
 
 
@@ -43,7 +54,7 @@ def scan_euclidean(points: Floats, queries: Floats, shortlist: Shortlist, ballot
         in_slices(partial(scan_slice, slab, slab_start), len(queries), work)
 
 
-@inner_kernel
+@simd_kernel
 def _measure_promising(
     products: Singles,
     scale: float,
@@ -54,29 +65,53 @@ def _measure_promising(
     shortlist: Shortlist,
     ballots: Ballots,
 ) -> None:
-    width = products.shape[1]
+    """Take each query's points from the lowest bound up, until a bound is beyond its last place.
+
+    Point ``i`` of the tile runs in lane ``i % LANES``, and each lane keeps the least key of its points.
+    """
+    width, lanes = products.shape[1], np.empty(LANES, np.int32)
     for query in range(len(queries)):
-        reach = shortlist.distances[query, 0]
-        limit = np.float32(reach * scale**2 - query_squares[query])
-        for start in range(0, width, RUN):
-            if start + RUN <= width and _all_above(products, query, start, limit):
-                continue
-            for offset in range(start, min(start + RUN, width)):
-                if products[query, np.uintp(offset)] > limit:
-                    continue
-                length = squared_distance(queries, query, points, first_point + offset)
-                if length <= reach:
-                    reach = offer(shortlist, query, first_point + offset, length, ballots)
-                    limit = np.float32(reach * scale**2 - query_squares[query])
+        # A remote query's square is -inf, which would cancel the inf that marks a point as taken.
+        square, reach = max(query_squares[query], np.float32(-100 * HUGE)), shortlist.distances[query, 0]
+        _fill_lanes(products, query, square, lanes)
+        for _ in range(width):
+            key = _least(lanes)
+            if bound_of(key, POSITION_MASK) > reach * scale**2:
+                break
+            position = key & POSITION_MASK
+            length = squared_distance(queries, query, points, first_point + position)
+            if length <= reach:
+                reach = offer(shortlist, query, first_point + position, length, ballots)
+            products[query, position], least = np.inf, np.int32(INFINITE_KEY)
+            for other in range(position % LANES, width, LANES):
+                least = min(least, _key(products, query, other, square))
+            lanes[position % LANES] = least
 
 
 @inner_kernel
-def _all_above(products: Singles, query: int, start: int, limit: np.float32) -> bool:
-    n_above = np.int32(0)
-    for offset in range(RUN):
-        # An unsigned index needs no test for counting from the end, which lets the loop vectorise.
-        n_above = np.int32(n_above + (products[query, np.uintp(start + offset)] > limit))
-    return bool(n_above == RUN)
+def _key(products: Singles, query: int, position: int, square: np.float32) -> np.int32:
+    # An unsigned index needs no test for counting from the end, which lets a loop vectorise.
+    return key_of(products[query, np.uintp(position)] + square, position, POSITION_MASK)
+
+
+@inner_kernel
+def _fill_lanes(products: Singles, query: int, square: np.float32, lanes: Keys) -> None:
+    width = products.shape[1]
+    for lane in range(LANES):
+        lanes[lane] = INFINITE_KEY
+    for lap in range(width // LANES):
+        for lane in range(LANES):
+            lanes[lane] = min(lanes[lane], _key(products, query, lap * LANES + lane, square))
+    for lane in range(width % LANES):
+        lanes[lane] = min(lanes[lane], _key(products, query, width // LANES * LANES + lane, square))
+
+
+@inner_kernel
+def _least(lanes: Keys) -> np.int32:
+    least = np.int32(INFINITE_KEY)
+    for lane in range(LANES):
+        least = min(least, lanes[lane])
+    return least
 
 
 @inner_kernel

@@ -14,6 +14,8 @@ from core_ml.compiled import in_slices, inner_kernel, kernel
 from core_ml.validation import Floats
 
 Singles = NDArray[np.float32]
+Keys = NDArray[np.int32]
+INFINITE_KEY = int(np.float32(np.inf).view(np.int32))
 
 # Squared lengths, in the screen's units, that single precision holds with room to spare.
 TINY, HUGE = 1e-30, 1e30
@@ -49,6 +51,21 @@ def round_queries(screen: Screen, rows: Floats, squares: Singles) -> Singles:
             rounded[row, column] *= -2
         squares[row], rounded[row, n_columns] = rounded[row, n_columns], 1
     return rounded
+
+
+@inner_kernel
+def key_of(bound: np.float32, index: int, mask: int) -> np.int32:
+    """A bound's bits, with the last few replaced by the index of what it bounds.
+
+    Positive floats sort as their bits do, so the least key is found with no branch, many at a time.
+    """
+    return np.int32(np.int32(np.float32(bound).view(np.int32) & np.int32(~mask)) | np.int32(index))
+
+
+@inner_kernel
+def bound_of(key: np.int32, mask: int) -> np.float32:
+    """The bound in a key, rounded towards 0."""
+    return np.int32(key & ~mask).view(np.float32)
 
 
 @inner_kernel

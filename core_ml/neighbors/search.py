@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from core_ml.neighbors.kd_tree import build_tree, search_tree
+from core_ml.neighbors.kd_tree import build_tree, search_tree, tree_pays
 from core_ml.neighbors.scan import scan_euclidean, scan_manhattan
 from core_ml.neighbors.shortlist import Ballots, Shortlist, sort_nearest_first
 from core_ml.validation import Floats, Indices
@@ -14,11 +14,10 @@ class NeighborSearch:
     """Points to search among. Of equally near points, the one with the lower index is listed first."""
 
     def __init__(self, points: Floats, manhattan: bool = False, ballots: Ballots | None = None) -> None:
-        n_points, n_columns = points.shape
+        n_points = len(points)
         self.points, self.manhattan = points, manhattan
         self.ballots = ballots or Ballots(np.zeros(n_points, np.intp), np.zeros(n_points), 1)
-        # The curse of dimensionality: each further column multiplies the boxes that a search must open.
-        self.tree = build_tree(points) if n_points >= 4**n_columns else None
+        self.tree = build_tree(points) if tree_pays(points, self.ballots, manhattan) else None
 
     def nearest(self, queries: Floats, k: int) -> Shortlist:
         if k > len(self.points):

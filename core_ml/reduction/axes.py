@@ -13,6 +13,7 @@ from scipy.linalg import eigh
 from scipy.linalg.lapack import dgejsv
 
 from core_ml.compiled import in_slices, kernel, one_blas_thread
+from core_ml.linear.products import affine
 from core_ml.validation import Floats, check_squarable
 
 # An eigenvalue this far below the largest still has eight right digits.
@@ -36,7 +37,8 @@ def principal_axes(X: Floats, n_axes: int, n_needed: int) -> Axes:
     is_wide = len(X) < X.shape[1]
     with np.errstate(all="ignore"):
         # Sums about a point near the mean lose nothing to an offset, and are exact for a constant column.
-        origin = X[0] + (X[:: len(X) // 64 + 1] - X[0]).mean(axis=0)
+        some_rows = X[:: len(X) // 64 + 1].astype(float)
+        origin = some_rows[0] + (some_rows - some_rows[0]).mean(axis=0)
         if is_wide:  # the smaller matrix of products between rows has the same eigenvalues
             centred, drift = _centred(X, origin)
             products = centred @ centred.T
@@ -82,9 +84,7 @@ def with_fixed_signs(rows: Floats) -> Floats:
 def project(X: Floats, mean: Floats, directions: Floats, spreads: Floats) -> Floats:
     """(X - mean) directionsᵀ, where the data have the given spread along each direction."""
     if (np.abs(directions) @ np.abs(mean) < HARMLESS_OFFSET * spreads).all():
-        scores = directions @ X.T
-        scores -= (directions @ mean)[:, None]
-        return scores.T
+        return affine(X, directions.T, -(directions @ mean))
     scores, columns = np.empty((len(X), len(directions))), np.ascontiguousarray(directions.T)
 
     @np.errstate(all="ignore")
@@ -115,7 +115,7 @@ def _scatter(X: Floats, origin: Floats) -> tuple[Floats, Floats]:
 
 
 def _centred(X: Floats, origin: Floats) -> tuple[Floats, Floats]:
-    centred = np.empty_like(X)
+    centred = np.empty(X.shape)
     drift = _subtract(X, origin, centred) / len(X)
     centred -= drift
     return centred, drift

@@ -35,7 +35,7 @@ class PCA(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimator):
 
     @all_or_nothing
     def fit(self, X: ArrayLike, y: None = None) -> Self:
-        X = fit_features(self, X, min_rows=2, check_finite=False)
+        X = fit_features(self, X, min_rows=2, check_finite=False, as_is=True)
         axes, k = self._axes(X)
         self.mean_, self.components_, self.n_components_ = axes.mean, axes.directions[:k].copy(), k
         self.singular_values_ = np.sqrt(axes.squares[:k])
@@ -54,7 +54,7 @@ class PCA(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimator):
 
     def transform(self, X: ArrayLike) -> Floats:
         """Each row's coordinates along the components."""
-        X = predict_features(self, X, check_finite=False)
+        X = predict_features(self, X, check_finite=False, as_is=True)
         spreads = np.sqrt(self.explained_variance_)
         scores = project(X, self.mean_, self.components_, spreads)
         if not np.isfinite(scores).all():

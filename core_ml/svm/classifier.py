@@ -9,7 +9,7 @@ from sklearn.base import BaseEstimator, ClassifierMixin
 
 from core_ml.compiled import one_blas_thread
 from core_ml.fitting import all_or_nothing
-from core_ml.linear.base import FINITE, POSITIVE, Plane, weighted_classes, winners
+from core_ml.linear.base import FINITE, POSITIVE, Plane, checked_scores, weighted_classes, winners
 from core_ml.linear.centred import Centred
 from core_ml.svm.kernels import Kernel
 from core_ml.svm.pairs import PairTrainer
@@ -65,9 +65,10 @@ class SVC(ClassifierMixin, BaseEstimator):
         max_steps = DEFAULT_MAX_STEPS if self.max_iter == -1 else check_count("max_iter", self.max_iter)
         X = fit_features(self, X, check_finite=False)
         self.classes_, codes, row_weights = weighted_classes(y, len(X), sample_weight, self.class_weight)
-        self._kernel = self._chosen_kernel(Centred(X, row_weights))
+        table = Centred(X, row_weights)
+        self._kernel = self._chosen_kernel(table)
         members = [np.flatnonzero((codes == k) & (row_weights > 0)) for k in range(len(self.classes_))]
-        trainer = PairTrainer(self._kernel, X, C * row_weights, members, max_steps, tol)
+        trainer = PairTrainer(self._kernel, table, C, members, max_steps, tol)
 
         pairs = list(combinations(range(len(members)), 2))
         # As in scikit-learn, a positive score means the second of two classes, but the first of a pair.
@@ -111,7 +112,7 @@ class SVC(ClassifierMixin, BaseEstimator):
 
     def decision_function(self, X: ArrayLike) -> Floats:
         """With two classes, the score, positive for ``classes_[1]``. With more, each class's votes."""
-        scores = self._pair_scores(predict_features(self, X))
+        scores = self._pair_scores(X)
         if len(self.classes_) == 2:
             return scores[0]
         votes, confidence = np.zeros((2, len(self.classes_), scores.shape[1]))
@@ -127,8 +128,11 @@ class SVC(ClassifierMixin, BaseEstimator):
         """The class that ``decision_function`` favours."""
         return winners(self.decision_function(X), self.classes_)
 
-    def _pair_scores(self, X: Floats) -> Floats:
+    def _pair_scores(self, table: ArrayLike) -> Floats:
         """A row of scores for each pair of classes."""
+        if hasattr(self, "coef_") and self._plane is not None:
+            return np.ascontiguousarray(checked_scores(self, table, self._plane).T)
+        X = predict_features(self, table)
         if self._plane is not None:
             return np.ascontiguousarray(self._plane(self._kernel.features(X)).T)
         X, ends = X - self._kernel.origin, self.n_support_.cumsum()[:-1]

@@ -56,10 +56,8 @@ class Kernel:
         in_slices(over_rows, len(A), len(A) * len(B) * (2 + A.shape[1] / 20))
         return total
 
-    def has_few_features(self, n_columns: int) -> bool:
-        """Whether the larger space is small enough to write out."""
-        if self.name != "poly":
-            return self.name == "linear"
+    def has_few_terms(self, n_columns: int) -> bool:
+        """Whether a polynomial's larger space is small enough to write out."""
         return self.coef0 >= 0 and math.comb(n_columns + self.degree, n_columns) <= MOST_POLYNOMIAL_FEATURES
 
     def features(self, X: Floats) -> Floats:

@@ -15,7 +15,7 @@ from core_ml.svm.smo import solve_dual
 from core_ml.validation import Floats, Indices
 
 # With this many rows per feature the primal problem is the quicker, unless the dual ends almost at once.
-TALL, STEPS_OF_AN_EASY_DUAL = 20, 100
+TALL, STEPS_OF_AN_EASY_DUAL = 15, 100
 DUAL_STEPS_PER_ROW = 10
 PRIMAL_MAX_ITER, PRIMAL_TOL = 500, 1e-9
 MOST_CACHED_CELLS = 20_000_000
@@ -35,17 +35,14 @@ class PairTrainer:
     """Holds what the pairs share: each class's rows, and the kernel between the rows of one class."""
 
     def __init__(
-        self, kernel: Kernel, X: Floats, costs: Floats, members: list[Indices], max_steps: int, tol: float
+        self, kernel: Kernel, table: Centred, C: float, members: list[Indices], max_steps: int, tol: float
     ) -> None:
-        self.kernel, self.costs, self.members, self.max_steps, self.tol = (
-            kernel,
-            costs,
-            members,
-            max_steps,
-            tol,
-        )
-        self.X = X - kernel.origin
-        self.features = kernel.features(X) if kernel.has_few_features(X.shape[1]) else None
+        self.kernel, self.members, self.max_steps, self.tol = kernel, members, max_steps, tol
+        self.costs = C * table.row_weights
+        self.rows_of_class = [table.X.take(rows, axis=0) - kernel.origin for rows in members]
+        self.features = table if kernel.name == "linear" else None
+        if kernel.name == "poly" and kernel.has_few_terms(table.n_columns):
+            self.features = Centred(kernel.features(table.X), table.row_weights)
         self.within: dict[int, Floats] = {}
 
     def fit(self, first: int, second: int, side: int) -> Machine:
@@ -53,7 +50,7 @@ class PairTrainer:
         rows = np.concatenate([self.members[first], self.members[second]])
         y = np.full(len(rows), -float(side))
         y[: len(self.members[first])] = side
-        X, costs = self.X.take(rows, axis=0), self.costs[rows]
+        X, costs = np.vstack([self.rows_of_class[first], self.rows_of_class[second]]), self.costs[rows]
         dual_within = partial(
             solve_dual, X, y, costs, self.kernel, partial(self._whole_matrix, first, second), tol=self.tol
         )
@@ -61,33 +58,34 @@ class PairTrainer:
         if self.features is None:
             dual = dual_within(self.max_steps)
             if not dual.converged:
-                warn_unfinished(dual.steps)
+                warn_unfinished(dual.steps, "scale the features, lower C, or raise max_iter or tol")
             elif dual.rounding > max(self.tol, 1e-6):
                 message = f"the kernel's values are so large that scores are only good to {dual.rounding:.0e}"
                 warn(f"{message}; scale the features", ConvergenceWarning)
             return Machine(dual.weights, dual.intercept, dual.steps)
 
         # The dual crawls or loses its digits on columns of very different sizes. The primal does neither.
-        table = Centred(self.features.take(rows, axis=0), costs)
+        table = self.features
         tall = len(rows) >= max(TALL * table.n_columns, 500)
         patience = STEPS_OF_AN_EASY_DUAL if tall else DUAL_STEPS_PER_ROW * len(rows) + table.n_columns**2 // 4
         dual = dual_within(min(patience, self.max_steps))
         if dual.converged and dual.rounding < 1e-3 * self.tol:
             support = np.flatnonzero(dual.weights)
-            weights = (table.X[support] - table.centre).T @ dual.weights[support, None]
+            weights = (table.X[rows[support]] - table.centre).T @ dual.weights[support, None]
             origin = self.kernel.origin if self.kernel.name == "linear" else 0.0
             plane = Plane.over(
                 table, weights, dual.intercept + (table.centre - origin + table.remainder) @ weights
             )
             return Machine(dual.weights, plane.intercept[0], dual.steps, plane)
 
+        table = Centred(table.X.take(rows, axis=0), costs)
         low, high, ridge = np.minimum(y, 0), np.maximum(y, 0), 1 / table.total_weight
         max_iter = min(self.max_steps, PRIMAL_MAX_ITER)
         plane, forces, steps = fit_kinked(table, y, low, high, ridge, 0.0, max_iter, PRIMAL_TOL)
         return Machine(forces * costs, plane.intercept[0], steps, plane)
 
     def _whole_matrix(self, first: int, second: int) -> Floats:
-        A, B = (self.X.take(self.members[k], axis=0) for k in (first, second))
+        A, B = self.rows_of_class[first], self.rows_of_class[second]
         whole, split = np.empty((len(A) + len(B),) * 2), len(A)
         whole[:split, :split], whole[split:, split:] = self._within(first, A), self._within(second, B)
         whole[:split, split:] = between = self.kernel.matrix(A, B)

@@ -74,6 +74,17 @@ def test_a_data_frame_gives_the_same_as_its_array(name):
     check_dataframe_column_names_consistency(name, make(name))
 
 
+@pytest.mark.parametrize("form", [np.asfortranarray, np.float32])
+def test_any_layout_and_precision_is_worked_in_double(name, form):
+    estimator = make(name)
+    X, y = map(np.asarray, flowers(estimator))
+    X = np.float32(X + 1000).astype(float)
+    many = np.tile(X, (80, 1))
+    expected = output(clone(estimator).fit(X, y), X)
+    found = output(estimator.fit(form(X), y), form(many))
+    np.testing.assert_allclose(found, np.concatenate([expected] * 80), atol=1e-9)
+
+
 def test_a_fit_that_fails_leaves_the_estimator_as_it_was(name):
     estimator = make(name)
     X, y = map(np.asarray, flowers(estimator))

@@ -10,6 +10,7 @@ from sklearn import neighbors
 from sklearn.datasets import load_breast_cancer, load_diabetes, load_wine
 
 from core_ml import KNeighborsClassifier, KNeighborsRegressor
+from core_ml.neighbors.search import NeighborSearch
 
 METRICS = {"euclidean": "euclidean", "manhattan": "cityblock"}
 # Few columns are searched by the k-d tree, and many by the scan.
@@ -92,6 +93,14 @@ def test_the_search_is_exact(distort, width, metric):
 def test_work_cut_into_slabs_tiles_and_threads_is_all_done(n_rows, width, n_queries):
     points = np.random.default_rng(1).normal(size=(n_rows + n_queries, width))
     assert_finds_the_nearest(points[:n_rows], points[n_rows:], 3)
+
+
+@pytest.mark.parametrize("dimensions, uses_a_tree", [(2, True), (12, False)])
+def test_a_tree_is_used_where_many_columns_hold_few_dimensions(dimensions, uses_a_tree):
+    random = np.random.default_rng(0)
+    points = random.normal(size=(6100, dimensions)) @ random.normal(size=(dimensions, 12))
+    assert (NeighborSearch(points).tree is not None) == uses_a_tree
+    assert_finds_the_nearest(points[:6000], points[6000:], 3)
 
 
 @pytest.mark.parametrize("weights", ["uniform", "distance"])

@@ -20,11 +20,17 @@ def make_tree(criterion, **options):
     return kind(criterion=criterion, **options)
 
 
-@given(st.integers(0, 999), st.sampled_from(list(IMPURITIES)), st.integers(1, 4), st.booleans())
-@settings(max_examples=40)
-def test_every_node_takes_the_best_split_there_is(seed, criterion, min_leaf, weighted):
+@given(
+    st.integers(0, 999),
+    st.sampled_from(list(IMPURITIES)),
+    st.integers(1, 4),
+    st.booleans(),
+    st.sampled_from([0, 0.7]),
+)
+@settings(max_examples=60)
+def test_every_node_takes_the_best_split_there_is(seed, criterion, min_leaf, weighted, zeros):
     random = np.random.default_rng(seed)
-    X, y = random.integers(0, 5, (30, 3)), random.integers(0, 3, 30)
+    X, y = random.integers(0, 5, (30, 3)) * (random.random((30, 3)) >= zeros), random.integers(0, 3, 30)
     w = random.uniform(0.1, 2, 30) if weighted else np.ones(30)
     grown = make_tree(criterion, min_samples_leaf=min_leaf).fit(X, y, w).tree_
 
