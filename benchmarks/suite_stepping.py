@@ -17,7 +17,7 @@ LAKE, TIME_LIMIT, DISCOUNT = "FrozenLake8x8-v1", 200, 0.99
 MODEL = ozgym.MDP.from_env(gym.make(LAKE), discount=DISCOUNT)
 gym.register(
     "OurLake-v0",
-    entry_point=lambda: ozgym.MDPEnv(MODEL),
+    entry_point=lambda **_: ozgym.MDPEnv(MODEL),
     vector_entry_point=partial(ozgym.MDPVectorEnv, MODEL),
     max_episode_steps=TIME_LIMIT,
 )

@@ -62,7 +62,7 @@ class MDPEnv(gym.Env[Any, Any]):
         # A memoryview gives Python numbers, several times faster than indexing the array would.
         offsets, _, next_states, rewards, terminated = self.mdp.dynamics
         arrays = offsets, self.mdp.cumulative, next_states, rewards, terminated
-        self._tables = (self.mdp.n_actions, *(array.data for array in arrays))
+        self._tables: tuple[Any, ...] = (self.mdp.n_actions, *(array.data for array in arrays))
         self._start_table = tuple(array.data for array in self.mdp.start_table)
         self._masks = self.mdp.legal.view(np.int8)
         self._full_mask = self._masks[0] if self._masks.all() else None

@@ -10,7 +10,19 @@ from envs.encoding import Encoding
 from envs.env import MDPEnv
 from envs.markov.from_code import read_table
 from envs.markov.labels import Labels
-from envs.markov.layout import CLIFF, DOWN, FLOOR, GOAL, LEFT, RIGHT, START, UP, GridLayout
+from envs.markov.layout import (
+    CLIFF,
+    DOWN,
+    FLOOR,
+    GOAL,
+    LEFT,
+    RIGHT,
+    START,
+    UP,
+    GridLayout,
+    Layout,
+    TableLayout,
+)
 from envs.markov.mdp import MDP
 
 # For learning on, and for commands about, an environment that has no discount of its own.
@@ -61,7 +73,7 @@ def time_limit_of(problem: Any) -> int | None:
     problem = _native(problem)
     limits = [w._max_episode_steps for w in wrappers_of(problem) if isinstance(w, gym.wrappers.TimeLimit)]
     if isinstance(problem, gym.vector.VectorEnv):
-        limits.append(getattr(problem.unwrapped, "max_episode_steps", None))
+        limits.append(getattr(problem.unwrapped, "max_episode_steps", 0))
     return min(filter(None, limits), default=None)
 
 
@@ -87,7 +99,7 @@ def imported_model(env: Any, **options: Any) -> MDP:
     _refuse_changes(env)
     inner = env.unwrapped
     if isinstance(own := getattr(inner, "mdp", None), MDP):
-        defaults = {"terminal": own.terminal, "start": own.start, "layout": own.layout}
+        defaults: dict[str, Any] = {"terminal": own.terminal, "start": own.start, "layout": own.layout}
         if "terminal" in options:
             options["terminal"] = own.terminal | own.states.mask(options["terminal"])
         return MDP(own.states, own.actions, own.dynamics, own.legal, **defaults | options)
@@ -115,13 +127,19 @@ def _counts_from_zero(space: gym.Space[Any]) -> bool:
     return isinstance(space, gym.spaces.Discrete) and space.start == 0
 
 
-def _gymnasium_layout(env: Any) -> GridLayout | None:
+def _gymnasium_layout(env: Any) -> Layout | None:
     match type(env).__name__:
         case "FrozenLakeEnv":
             tiles, moves = np.char.replace(env.desc.astype(str), "F", FLOOR), (LEFT, DOWN, RIGHT, UP)
         case "CliffWalkingEnv":
             tiles, moves = np.where(env._cliff, CLIFF, FLOOR), (UP, RIGHT, DOWN, LEFT)
             tiles[-1, 0], tiles[-1, -1] = START, GOAL
+        case "TaxiEnv":  # a 5x5 map for each place of the passenger and each destination
+            row, column, passenger, goal = np.unravel_index(np.arange(500), (5, 5, 5, 4))
+            rows = tuple(f"to {stop}, {r}" if r < 5 else "" for stop in "RGYB" for r in range(6))[:-1]
+            panels = (*(f"passenger at {stop}" for stop in "RGYB"), "aboard")
+            cells = np.c_[passenger, 6 * goal + row, column]
+            return TableLayout(cells, rows, tuple("01234"), panels, "taxi's row", "taxi's column")
         case _:
             return None
     return GridLayout(tiles, np.argwhere(np.ones(tiles.shape)), moves)

@@ -50,7 +50,7 @@ def _step_all(
     truncations: np.ndarray,
 ) -> int:
     """Fill the last four arrays, and count the episodes that ended; or change nothing and refuse."""
-    refused = False
+    refused: Any = False
     for copy in range(states.size):
         refused |= np.uint64(actions[copy]) >= np.uint64(model.firsts.shape[1])
         refused |= (mode == DISABLED) & (elapsed[copy] == OVER)
@@ -223,7 +223,7 @@ class MDPVectorEnv(gym.vector.VectorEnv):
         """bool (num_envs, A): which actions are legal now."""
         return self.mdp.legal.take(self._states, axis=0)
 
-    def render(self) -> tuple[Any, ...] | None:
+    def render(self) -> Any:
         """A frame for each copy. The ``human`` window shows the first."""
         if self.render_mode is None:
             return None

@@ -23,8 +23,7 @@ if TYPE_CHECKING:
     from ozgym.viewer.app import view as view
 
 _HOMES = {
-    **dict.fromkeys(envs.__all__, "envs"),
-    **dict.fromkeys(agents.__all__, "agents"),
+    **{name: package.__name__ for package in (envs, agents) for name in vars(package)["__all__"]},
     "compare": "ozgym.comparison.compare",
     "Comparison": "ozgym.comparison.results",
     "draw": "ozgym.drawing",

@@ -32,7 +32,8 @@ posix_only = pytest.mark.skipif(os.name != "posix", reason="needs fork and signa
 LEARN = """
 import ozgym, core_ml
 agent = ozgym.QLearning(ozgym.problems.safe_risky_dead(), seed=0).learn(100_000)
-print(agent.policy[:2], core_ml.KNeighborsClassifier(1).fit([[0], [1]], [0, 1]).predict([[0.9]]), ozgym.__file__)
+nearest = core_ml.KNeighborsClassifier(1).fit([[0], [1]], [0, 1]).predict([[0.9]])
+print(agent.policy[:2], nearest, ozgym.__file__)
 """
 
 

@@ -56,7 +56,7 @@ def packed(model: Model) -> dict[str, Any]:
 def unpacked(saved: dict[str, Any], shape: tuple[int, ...]) -> Model:
     model = empty_model(shape, check_count(saved["planning_steps"], "planning_steps", least=0))
     first = checked_array(saved["first"], np.int64, shape)
-    tried = checked_array(saved["tried"], np.int64, (np.count_nonzero(first != NONE), 2))
+    tried = checked_array(saved["tried"], np.int64, (int((first != NONE).sum()), 2))
     tallies = checked_array(saved["tallies"], TALLY, (len(saved["tallies"]),))
     limits = (first + 1, len(tallies) + 1), (tried, shape), (tallies["next_state"], shape[0])
     links_run_back = (tallies["next"] + 1, np.arange(len(tallies)) + 1)

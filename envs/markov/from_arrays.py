@@ -96,5 +96,6 @@ def _pair_matrix(transitions: Any) -> sparse.csr_array:
                 "for one matrix per action, use MDP.from_matrices"
             )
     check_size(transitions.shape[0], "pairs of a state and an action")
-    check_size(transitions.nnz if sparse.issparse(transitions) else np.count_nonzero(transitions), "outcomes")
+    n_outcomes = transitions.nnz if sparse.issparse(transitions) else int(np.count_nonzero(transitions))
+    check_size(n_outcomes, "outcomes")
     return sparse.csr_array(transitions, dtype=float, copy=True)

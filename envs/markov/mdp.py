@@ -96,7 +96,7 @@ class MDP:
                     f"state {states[unexplained.argmax()]!r} has no legal action; "
                     "give it one, or list it in terminal="
                 )
-            legal = legal | stuck[:, None]
+            legal = legal | np.reshape(stuck, (-1, 1))
         self.dynamics = with_exits(dynamics, legal & ends[:, None], exit_rewards).frozen()
         self.legal = frozen(legal)
         means, spreads = self.dynamics.reward_summary()

@@ -63,9 +63,9 @@ def fingerprint(mdp: MDP) -> str:
     digest = hashlib.sha256(repr(mdp.legal.shape).encode())
     matrix = mdp.transitions
     for indices in mdp.legal, matrix.indptr, matrix.indices:
-        digest.update(indices.astype("<u4"))
+        digest.update(indices.astype("<u4").data)
     for numbers in matrix.data, mdp.expected_rewards:
-        digest.update((numbers.round(9) + 0.0).astype("<f4"))  # adding 0.0 turns -0.0 into 0.0
+        digest.update((numbers.round(9) + 0.0).astype("<f4").data)  # adding 0.0 turns -0.0 into 0.0
     return digest.hexdigest()
 
 

@@ -37,7 +37,7 @@ def keeping_files(command: Callable[..., None]) -> Callable[..., None]:
 
 
 def repeat_lost_interrupt(unraisable: Any) -> None:
-    """A hook for exceptions that Python ignores, as it does a Ctrl-C that lands in one of LLVM's callbacks."""
+    """A hook for exceptions that Python ignores, as it does a Ctrl-C inside one of LLVM's callbacks."""
     if unraisable.exc_type is KeyboardInterrupt:
         threading.Timer(0.05, _thread.interrupt_main).start()
     else:

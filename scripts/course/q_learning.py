@@ -17,10 +17,10 @@ env = gym.make("ozgym/GridWorld4x3-v0")
 rng = np.random.default_rng(0)
 q = np.zeros((11, 4))
 
-state, _ = env.reset(seed=0)
+state, info = env.reset(seed=0)
 for _ in range(STEPS):
     action = rng.integers(4) if rng.random() < EXPLORATION else q[state].argmax()
-    next_state, reward, terminated, truncated, _ = env.step(action)
+    next_state, reward, terminated, truncated, info = env.step(action)
     future = 0 if terminated else q[next_state].max()  # a time limit is no end: the future is still there
     q[state, action] += STEP_SIZE * (float(reward) + DISCOUNT * future - q[state, action])
     state = env.reset()[0] if terminated or truncated else next_state

@@ -43,7 +43,7 @@ def test_whatever_is_listed_can_be_solved(run):
 
 @pytest.mark.parametrize("name", ["GridWorld4x3", "gridworld4x3", "GridWorld4x3-v0", "ozgym/GridWorld4x3-v0"])
 def test_an_id_may_be_short(run, name):
-    assert "(2, 0) 0.490684 up up".split() in [line.split() for line in run(f"solve {name}").splitlines()]
+    assert "(2, 0) 0.490684 up up" in " ".join(run(f"solve {name}").split())
 
 
 @pytest.mark.parametrize(
