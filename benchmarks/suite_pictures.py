@@ -48,7 +48,7 @@ def per_viewer_frame(session: Session, zoom: float) -> float:
 def run() -> Iterator[Row]:
     lake = "FrozenLake8x8-v1"
     model = ozgym.MDP.from_env(gym.make(lake), discount=0.99)
-    gym.register("DrawnLake-v0", lambda render_mode: ozgym.MDPEnv(model, render_mode), max_episode_steps=200)
+    gym.register("DrawnLake-v0", lambda **options: ozgym.MDPEnv(model, **options), max_episode_steps=200)
     ours = per_render(gym.make("DrawnLake-v0", render_mode="rgb_array"))
     theirs = per_render(gym.make(lake, render_mode="rgb_array"))
     yield Row("`rgb_array` frame, 512 x 512", ours, "Gymnasium's FrozenLake", theirs, 2)

@@ -184,7 +184,8 @@ class Canvas:
         origin = np.floor(corners.min(axis=0))
         sprite = _polygon((corners - origin).round(1).tobytes(), colour)
         left, top = origin.tolist()
-        self.surface.fblits([(sprite, (left + x, top + y)) for x, y in ([(0, 0)] if at is None else at)])
+        origins = [(0, 0)] if at is None else at
+        self.surface.fblits([(sprite, (left + place[0], top + place[1])) for place in origins])
 
     def stroke(self, path: np.ndarray, colour: Colour, width: float) -> None:
         self.polygon(ribbon(path, width), colour)

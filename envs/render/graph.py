@@ -126,11 +126,11 @@ class GraphPainter(Painter):
     def _paint_flow(self, canvas: Canvas, chances: np.ndarray, progress: float) -> None:
         """Beads run along each arrow, with areas that follow the probability that it carries."""
         for edge, curve in zip(self.edges, self.curves, strict=True):
-            radius = self.unit * 0.062 * np.sqrt(max(chances[edge.source], 0) * edge.probability)
-            if radius >= 0.8:
+            radius = max(self.unit * 0.062, 9) * np.sqrt(max(chances[edge.source], 0) * edge.probability)
+            if radius >= 1.5:
                 beads = np.interp((progress + np.arange(3)) / 3, ALONG, self._on_screen(curve))
                 for centre in _pixels(beads).tolist():
-                    canvas.disc(centre, radius + 1.5, PAPER)
+                    canvas.disc(centre, radius * 1.2, PAPER)
                     canvas.disc(centre, radius, ACCENT)
 
     def _paint_probabilities(self, canvas: Canvas, looks: list[tuple[Colour, bool]]) -> None:
@@ -148,7 +148,7 @@ class GraphPainter(Painter):
                 text += f" ({number(edge.reward, '+.3g')})"
             box = Rect(0, 0, text_width(text, size, stressed) + size // 2, size * 1.3)
             for along in 24, 19, 29, 14, 34, 10:
-                point = self._on_screen(self.curves[index][along])
+                point = complex(self._on_screen(self.curves[index][along]))
                 box.center = round(point.real), round(point.imag)
                 if box.collidelist(occupied) < 0:
                     canvas.box(box, PAPER, size / 2)
@@ -198,7 +198,7 @@ class GraphPainter(Painter):
         lines = [(half, 0.78, True) for half in halves] if len(halves) > 1 else [(name, 1.0, True)]
         if scene.wedges and scene.q_values is not None and not mdp.terminal[state]:
             q_values = scene.q_values[state]
-            best = sorted(np.flatnonzero(mdp.legal[state]), key=lambda action: -q_values[action])[:4]
+            best = sorted(np.flatnonzero(mdp.legal[state]).tolist(), key=lambda action: -q_values[action])[:4]
             return lines + [
                 (f"{self.action_names[action]} {scene.heat.label(q_values[action])}", 0.72, action in chosen)
                 for action in sorted(best)
@@ -226,7 +226,8 @@ class GraphPainter(Painter):
             top += height
 
     def _box(self, state: int) -> Rect:
-        centre, side = self._on_screen(self.nodes[state]), max(4, 2 * round(self.radius * self.unit))
+        centre = complex(self._on_screen(self.nodes[state]))
+        side = max(4, 2 * round(self.radius * self.unit))
         return Rect(round(centre.real) - side // 2, round(centre.imag) - side // 2, side, side)
 
     def paint_agent(self, canvas: Canvas, state: int, action: int | None, alone: bool) -> None:
@@ -242,7 +243,7 @@ class GraphPainter(Painter):
         pygame.draw.aacircle(canvas.surface, colour, box.center, box.width / 2 + line, line)
 
     def state_at(self, point: Point) -> int | None:
-        distances = np.abs(self._on_screen(self.nodes) - complex(*point))
+        distances = np.abs(self._on_screen(self.nodes) - complex(point[0], point[1]))
         near = self.area.collidepoint(point) and distances.min() <= max(4, self.radius * self.unit)
         return int(distances.argmin()) if near else None
 

@@ -18,6 +18,7 @@ from envs.render.palette import (
     MUTED,
     PAPER,
     PLAIN,
+    RULE,
     RUST,
     SHADES,
     STONE,
@@ -54,7 +55,7 @@ def _turned(shape: np.ndarray, move: tuple[int, int]) -> np.ndarray:
 class GridPainter(Lattice):
     def __init__(self, mdp: MDP, layout: GridLayout) -> None:
         super().__init__(mdp, np.asarray(layout.cells), layout.tiles.shape)
-        self.layout = layout
+        self.layout, self._wedged = layout, False
         self.payoffs = np.full(layout.tiles.shape, np.nan) if layout.payoffs is None else layout.payoffs
         self.tiles_used = []
         for tile, colour in TILE_COLOURS.items():
@@ -98,7 +99,7 @@ class GridPainter(Lattice):
 
     def paint_cells(self, canvas: Canvas, view: View, scene: Scene) -> None:
         moving = (view.states >= 0) & ~self.resting[view.states]
-        wedges = scene.wedges and self.width >= 24
+        wedges = self._wedged = scene.wedges and self.width >= 24
         if wedges:
             self._paint_q_values(canvas, view.states[moving], view.corners[moving], scene)
         self.separate(canvas, view)
@@ -106,6 +107,8 @@ class GridPainter(Lattice):
             numbered = self._paint_values(canvas, view, moving, scene)
             if scene.chosen is not None:
                 self._paint_arrows(canvas, view, moving, scene.chosen, numbered)
+        elif self.compass and self.width < SMALLEST_NUMBERED_WEDGES and scene.chosen is not None:
+            self._paint_arrows(canvas, view, moving, scene.chosen, numbered=True)
         self._paint_tiles(canvas, view, scene)
 
     def _paint_values(self, canvas: Canvas, view: View, moving: np.ndarray, scene: Scene) -> bool:
@@ -155,7 +158,7 @@ class GridPainter(Lattice):
                 self.paint_strips(canvas, box, scene, state)
             return
         for box in boxes:
-            canvas.fill(box, PAPER)
+            canvas.fill(box, RULE)
         for action, (down, right) in enumerate(self.layout.moves):
             q_values = scene.q_values[states, action]
             shades = scene.heat.shades(q_values) // 4 * 4  # fewer shades, fewer sprites
@@ -217,7 +220,8 @@ class GridPainter(Lattice):
             radius, centre = max(5.0, side * 0.3), box.center
         else:
             self.outline(canvas, state, ACCENT)
-            radius, centre = side * 0.115, box.move(-side * 0.29, side * 0.29).center
+            corner = box.move(-side * 0.29, side * 0.29).center
+            radius, centre = (side * 0.09, box.center) if self._wedged else (side * 0.115, corner)
         canvas.disc(centre, radius + max(1.5, side / 50), PAPER)
         canvas.disc(centre, radius, ACCENT)
         if action is not None and action < len(self.layout.moves) and radius >= 8:

@@ -52,7 +52,7 @@ def view(
     labels = (problem if isinstance(problem, MarkovChain) else model_of(problem)).states
     app.view(
         problem,
-        None if agent is None else open_agent(agent, problem),
+        agent if agent is None or isinstance(problem, MarkovChain) else open_agent(agent, problem),
         mode=mode,
         algorithm=algorithm,
         show=show,

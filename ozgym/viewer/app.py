@@ -7,7 +7,6 @@ import pygame
 
 from envs.markov.chain import MarkovChain
 from envs.markov.limits import check_count
-from envs.render.canvas import Canvas
 from envs.render.picture import checked_size
 from envs.render.window import open_window
 from ozgym.drawing import name_of
@@ -80,7 +79,7 @@ def run(window: pygame.Window, controls: Controls) -> None:
     try:
         while not session.closed:
             if changed:
-                controls.paint(Canvas(window.get_surface()))
+                controls.paint_window(window.get_surface())
                 window.flip()
             seconds = clock.tick(FRAMES_A_SECOND) / 1000
             events = pygame.event.get()

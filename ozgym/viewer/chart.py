@@ -1,6 +1,7 @@
 """The live curves under the panels."""
 
 import math
+from typing import Any
 
 import numpy as np
 import pygame
@@ -40,11 +41,11 @@ def paint_chart(canvas: Canvas, area: Rect, chart: Chart, size: int) -> None:
     curves = {name: np.array(points, dtype=float) for name, points in chart.curves.items()}
     if not curves:
         canvas.box(area, PLAIN, size / 2, 1)
-        canvas.text("The curve starts with the first step.", area.inflate(-size, 0), size, MUTED)
+        canvas.text("There is no curve yet.", area.inflate(-size, 0), size, MUTED)
         return
     for row, (name, points) in enumerate(curves.items()):
         latest = "undefined" if np.isnan(points[-1, 1]) else number(points[-1, 1], ".3g")
-        box = area.left, area.top + row * line, area.width, line
+        box = Rect(area.left, area.top + row * line, area.width, line)
         canvas.text(f"{name}: {latest}", box, size, ACTION_COLOURS[row], "midleft", bold=True, cut=True)
         if chart.log_counts:
             points[:, 0] = np.log10(points[:, 0])
@@ -52,7 +53,7 @@ def paint_chart(canvas: Canvas, area: Rect, chart: Chart, size: int) -> None:
             points[:, 1] = np.log10(np.maximum(points[:, 1], 10.0**LOWEST_POWER))
 
     xs, ys = np.concatenate(list(curves.values())).T
-    endless = np.isposinf(ys).any()
+    endless = bool(np.isposinf(ys).any())
     ys = ys[np.isfinite(ys)] if np.isfinite(ys).any() else np.zeros(1)
     top = area.top + len(curves) * line + size * 3 // 4
     plot = Rect(area.left + size * 3.6, top, area.width - size * 5.2, area.bottom - top - line - size // 4)
@@ -65,17 +66,16 @@ def paint_chart(canvas: Canvas, area: Rect, chart: Chart, size: int) -> None:
         *_, below, highest = y_ticks
         y_ticks[2 * highest - below] = "∞"
 
-    def across(x: np.ndarray | float) -> np.ndarray:
+    def across(x: np.ndarray | float) -> Any:
         return np.interp(x, [min(x_ticks), max(x_ticks)], [plot.left, plot.right])
 
-    def up(y: np.ndarray | float) -> np.ndarray:
+    def up(y: np.ndarray | float) -> Any:
         return np.interp(y, [min(y_ticks), max(y_ticks)], [plot.bottom, plot.top])
 
     for y, label in y_ticks.items():
         canvas.fill((plot.left, float(up(y)), plot.width, 1), RULE if y == min(y_ticks) else PLAIN)
-        canvas.text(
-            label, (area.left, float(up(y)) - size * 0.6, size * 3.2, size * 1.2), size - 2, MUTED, "midright"
-        )
+        box = Rect(area.left, float(up(y)) - line // 2, size * 3.3, line)
+        canvas.text(label, box, size - 2, MUTED, "midright")
     unit = Rect(0, area.top, text_width(chart.counted, size - 2), line)
     unit.bottomleft = area.left, area.bottom + size // 4
     taken = canvas.text(chart.counted, unit, size - 2, MUTED) or unit

@@ -12,7 +12,7 @@ from envs.render.grid import GridPainter
 from envs.render.painter import Camera, Painter
 from ozgym.viewer.export import Exporter
 from ozgym.viewer.keys import Binding, session_keys
-from ozgym.viewer.screen import Screen
+from ozgym.viewer.screen import SMALLEST_SIZE, Screen
 from ozgym.viewer.session import Session
 from ozgym.viewer.sliders import SLIDERS
 from ozgym.viewer.widgets import Button
@@ -37,6 +37,7 @@ class Controls:
         self._drag: Callable[[Point], object] | None = None
         self._click: Callable[[], object] | None = None
         self._close_clicked = False
+        self._enlargement = 1.0
 
     def paint(self, canvas: Canvas) -> None:
         exporter = self.exporter
@@ -45,6 +46,19 @@ class Controls:
             "Stop" if exporter.recording else "Record GIF", exporter.toggle_recording, exporter.recording
         )
         self.screen.paint(canvas, self.keys(), [Button("Save PNG", exporter.save_picture), record])
+
+    def paint_window(self, surface: pygame.Surface) -> None:
+        """A tiling window manager may ignore the least size. The picture is then drawn larger, and shrunk."""
+        self._enlargement = max(1, SMALLEST_SIZE[0] / surface.width, SMALLEST_SIZE[1] / surface.height)
+        if self._enlargement == 1:
+            self.paint(Canvas(surface))
+            return
+        canvas = Canvas.blank(self._enlarged(surface.size))
+        self.paint(canvas)
+        surface.blit(pygame.transform.smoothscale(canvas.surface, surface.size))
+
+    def _enlarged(self, point: Point) -> Point:
+        return round(point[0] * self._enlargement), round(point[1] * self._enlargement)
 
     def keys(self) -> list[Binding]:
         session = self.session
@@ -60,7 +74,7 @@ class Controls:
         ]
 
     def handle(self, event: pygame.Event) -> None:
-        session = self.session
+        session, point = self.session, self._enlarged(event.dict.get("pos", (0, 0)))
         match event.type:
             case pygame.WINDOWCLOSE:
                 session.quit()
@@ -73,15 +87,15 @@ class Controls:
             case pygame.KEYDOWN:
                 self._press_key(event)
             case pygame.MOUSEBUTTONDOWN if event.button <= pygame.BUTTON_RIGHT:
-                self.pointer = self._pressed_at = event.pos
-                self._press(event.pos, event.button == pygame.BUTTON_LEFT)
+                self.pointer = self._pressed_at = point
+                self._press(point, event.button == pygame.BUTTON_LEFT)
             case pygame.MOUSEMOTION:
                 if self._drag is not None:
-                    self._drag(event.pos)
-                if pygame.Vector2(event.pos).distance_to(self._pressed_at) > CLICK_SLACK:
+                    self._drag(point)
+                if pygame.Vector2(point).distance_to(self._pressed_at) > CLICK_SLACK:
                     self._click = None
-                self.pointer = event.pos
-                session.hovered = self._state_under(event.pos)
+                self.pointer = point
+                session.hovered = self._state_under(point)
             case pygame.MOUSEBUTTONUP if event.button <= pygame.BUTTON_RIGHT:
                 if self._click is not None:
                     self._click()

@@ -36,7 +36,7 @@ class Answer(NamedTuple):
     draft: Draft
     world: World
     report: Report
-    count: int = 0
+    steps: int = 0
     busy: bool = False
     finished: bool = False
     trouble: str = ""

@@ -10,7 +10,8 @@ from ozgym.viewer.session import Session
 ROWS = 7
 _TOWARDS = "Each step moves Q(s, a) towards\nreward + discount × "
 EXPLANATIONS = {
-    "value-iteration": "Each sweep sets every V(s) to the best of its actions'\nΣ chance × (reward + discount × V(next)).",
+    "value-iteration": "Each sweep sets every V(s) to the maximum over actions of\n"
+    "Σ chance × (reward + discount × V(next)).",
     "policy-iteration": "Each round values the policy exactly, then gives each state its best action.",
     "q-learning": f"{_TOWARDS}max Q(next, ·).",
     "sarsa": f"{_TOWARDS}Q(next, next action).",

@@ -30,7 +30,7 @@ def export_session(
         raise ValueError(f"a GIF has at most {MOST_FRAMES} frames, not {frames:,}")
 
     def frame_at(count: int) -> Canvas:
-        session.step(count - session.answer.count)
+        session.step(count - session.answer.steps)
         session.settle()
         if session.answer.trouble:
             raise ValueError(session.answer.trouble)
@@ -44,7 +44,7 @@ def export_session(
         return
     if mode == "plan":  # a first run tells how many sweeps there are to spread the frames over
         frame_at(steps)
-        steps = session.answer.count
+        steps = session.answer.steps
         session.restart()
         session.settle()
     film = Film(size)

@@ -232,9 +232,8 @@ class Screen:
         canvas.text(question, (inside.topleft, (inside.width, 40 * scale)), self._size(19), bold=True)
         self.widgets = Widgets(canvas, scale)
         buttons = [
-            Button(
-                f"{answer.meaning.capitalize()} ({answer.shown})", *answer.commands.values(), lit=index == 0
-            )
-            for index, answer in enumerate(answers)
+            Button(f"{answer.meaning.capitalize()} ({key})", command, lit=answer is answers[0])
+            for answer in answers
+            for key, command in answer.commands.items()
         ]
         self.widgets.row(Rect(inside.left, inside.bottom - 38 * scale, inside.width, 38 * scale), buttons)

@@ -204,8 +204,13 @@ class Session:
 
     def choose(self, choice: int) -> None:
         """Take an action when playing; start from a state when flowing."""
-        world = self.answer.world
-        self._send(lambda activity: activity.world.mdp.states is world.mdp.states and activity.choose(choice))
+        seen = self.mdp.states
+
+        def command(activity: Activity) -> None:
+            if activity.world.mdp.states is seen:  # or an edit has given the number another meaning
+                activity.choose(choice)
+
+        self._send(command)
 
     @property
     def selected_action(self) -> int:

@@ -72,9 +72,8 @@ class Sheet:
             return replace(self, scene=replace(scene, values=None, q_values=None))
         if view == "visits" and self.visits is not None:
             heat = Heat(0, max(1, int(self.visits.max())), logarithmic=True)
-            return replace(
-                self, scene=replace(scene, values=self.visits, q_values=None, heat=heat), quantity="visits"
-            )
+            scene = replace(scene, values=self.visits, q_values=None, heat=heat, mistakes=None)
+            return replace(self, scene=scene, quantity="visits")
         return self
 
 

@@ -82,22 +82,25 @@ class Learning(Activity):
         if count:
             self.chart.add("exact regret", count, self.regret)
 
+    def greedy_actions(self) -> np.ndarray:
+        return self.agent.policy[:, None] == np.arange(self.world.mdp.n_actions)
+
     def progress(self) -> str:
         regret = "" if self.mistakes is None else f" · regret {number(self.regret, '.3g')}"
-        return counted(self.count, "step") + regret
+        when = f" at step {self.regret_at:,}" if regret and self.regret_at != self.count else ""
+        return counted(self.count, "step") + regret + when
 
     def report(self, at_rest: bool) -> Report:
         world, agent = self.world, self.agent
         if self.scored is None or (at_rest and self.regret_at != self.count):
             self.score(self.count)
-        chosen = agent.policy[:, None] == np.arange(world.mdp.n_actions)
         facts, mistakes = self.progress(), self.mistakes
         if mistakes is not None:
             wrong = int(mistakes.sum())
             facts += f" · not optimal in {counted(wrong, 'state')}" if wrong else " · optimal everywhere"
         scene = Scene(
             agent.values,
-            chosen,
+            self.greedy_actions(),
             q_values=agent.q_values.copy(),
             mistakes=mistakes,
             agent=agent.state,

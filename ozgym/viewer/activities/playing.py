@@ -64,10 +64,10 @@ class Driving(Learning):
 
     def report(self, at_rest: bool) -> Report:
         """Arrows and marks come only where the player has been."""
-        report, known = super().report(at_rest), self.agent.visits.any(axis=1)
+        report, known = super().report(at_rest), self.agent.visits.sum(axis=1) > 0
         scene = replace(
             report.sheet.scene,
-            chosen=known[:, None] & report.sheet.scene.chosen,  # type: ignore[operator]
+            chosen=np.where(known[:, None], self.greedy_actions(), False),
             mistakes=None if self.mistakes is None else self.mistakes & known,
             agent=self.episode.state,
             action=self.episode.action,

@@ -27,7 +27,7 @@ def test_a_planner_catches_up_with_a_change(start):
     user = start("GridWorld4x3")
     user.press("n n")
     user.slide("slip", 0)
-    assert user.session.answer.count == 2
+    assert user.session.answer.steps == 2
     assert user.scene.values[user.session.mdp.state_index((0, 2))] == pytest.approx(0.9)
 
 

@@ -42,7 +42,7 @@ def test_running_keeps_to_the_speed_and_pausing_stops_it(start):
         user.wait(0.1)
     user.press("Space")
     user.wait(5)
-    assert user.session.answer.count == 101
+    assert user.session.answer.steps == 101
 
 
 @pytest.mark.parametrize("method", LEARNERS)
@@ -89,7 +89,7 @@ def test_enter_takes_only_legal_actions(start):
     user = start("GamblersRuin")
     user.click("Play")
     user.press("Enter ← Enter")
-    assert user.session.answer.count == 2
+    assert user.session.answer.steps == 2
 
 
 def test_a_game_of_tic_tac_toe_by_mouse_ends_and_is_counted(start):

@@ -24,6 +24,8 @@ def assert_legible(user):
     wanted += [SLIDERS[name].label for name in widgets.tracks]
     wanted += [text for binding in user.controls.keys() for text in (binding.shown, binding.meaning)]  # noqa: SIM118
     assert {*wanted, user.report.sheet.title, user.report.sheet.facts} - {""} <= set(user.texts)
+    if user.report.chart and user.report.chart.log_counts and user.report.chart.curves:
+        assert {"0", "steps", "10"} <= set(user.texts)
     boxes = [box for box, _ in widgets.buttons] + list(widgets.tracks.values())
     assert all(page.contains(box) and len(box.collidelistall(boxes)) == 1 for box in boxes)
 
@@ -51,6 +53,14 @@ def test_any_shape_of_window_is_legible(start, name, size):
     user = start(name, window=size)
     user.press("n n")
     assert_legible(user)
+
+
+def test_a_window_forced_below_the_least_size_is_shrunk_and_still_takes_clicks(start):
+    user = start("GridWorld4x3")
+    user.controls.paint_window(pygame.Surface((SMALLEST_SIZE[0] // 2, SMALLEST_SIZE[1] // 2), depth=32))
+    x, y = next(box.center for box, button in user.controls.screen.widgets.buttons if button.label == "Step")
+    user.drag((x // 2, y // 2))
+    assert user.session.answer.steps == 1
 
 
 def test_a_large_grid_zooms_and_pans(start):

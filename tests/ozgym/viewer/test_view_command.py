@@ -56,6 +56,7 @@ def test_a_gif_moves_and_ends_on_the_png(start, arguments):
         ("Maze --frames 9999", "at most 600 frames"),
         ("Maze --discount 2", "discount"),
         ("TardyProfessor --discount 0.5", "a chain has no actions"),
+        ("TardyProfessor --agent agent.npz", "a chain has no actions"),
         ("Mase", "did you mean Maze"),
     ],
 )
