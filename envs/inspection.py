@@ -137,7 +137,7 @@ def _gymnasium_layout(env: Any) -> Layout | None:
         case "TaxiEnv":  # a 5x5 map for each place of the passenger and each destination
             row, column, passenger, goal = np.unravel_index(np.arange(500), (5, 5, 5, 4))
             rows = tuple(f"to {stop}, {r}" if r < 5 else "" for stop in "RGYB" for r in range(6))[:-1]
-            panels = (*(f"passenger at {stop}" for stop in "RGYB"), "aboard")
+            panels = (*(f"from {stop}" for stop in "RGYB"), "aboard")
             cells = np.c_[passenger, 6 * goal + row, column]
             return TableLayout(cells, rows, tuple("01234"), panels, "taxi's row", "taxi's column")
         case _:
