@@ -29,7 +29,7 @@ def policy_table(problem: Any, mdp: MDP, policy: Any, deterministic: bool) -> np
         def ask(observations: np.ndarray, states: np.ndarray) -> Any:
             return model_probabilities(policy, observations, mdp.legal[states], deterministic)
 
-        policy = _ask_everywhere(mdp, encoding_for(policy, mdp), ask)
+        policy = _ask_everywhere(mdp, encoding_for(policy, mdp, encoding_of(problem, mdp)), ask)
     elif _is_ours(policy):
         explores = not deterministic and hasattr(policy, "action_probabilities")
         policy = policy.action_probabilities() if explores else policy.policy

@@ -123,12 +123,14 @@ def _eliminate_halves(matrix: np.ndarray, leaks: np.ndarray) -> None:
     _eliminate_halves(matrix[head, head], leaks[head] + matrix[head, tail].sum(axis=1))
     pivots = matrix[head, head].diagonal()
     pivots = np.where(pivots > 0, pivots, 1.0)
-    head_leaks = leaks[head, None].copy()
-    _pass_down(matrix[head, head], pivots, head_leaks)
-    _pass_down(matrix[head, head], pivots, matrix[head, tail])
-    _pass_down(matrix[head, head].T, np.ones_like(pivots), matrix[tail, head].T)
-    matrix[tail, tail] += matrix[tail, head] @ matrix[head, tail]
-    _eliminate_halves(matrix[tail, tail], leaks[tail] + matrix[tail, head] @ head_leaks[:, 0])
+    # Copies, since rows that lie together in memory are passed down twice as fast.
+    onward, inward = np.column_stack([matrix[head, tail], leaks[head]]), matrix[tail, head].T.copy()
+    _pass_down(matrix[head, head], pivots, onward)
+    _pass_down(matrix[head, head].T, np.ones_like(pivots), inward)
+    matrix[head, tail], matrix[tail, head] = onward[:, :-1], inward.T
+    rerouted = inward.T @ onward
+    matrix[tail, tail] += rerouted[:, :-1]
+    _eliminate_halves(matrix[tail, tail], leaks[tail] + rerouted[:, -1])
 
 
 def _pass_down(lower: np.ndarray, pivots: np.ndarray, rows: np.ndarray) -> None:
@@ -142,5 +144,5 @@ def _pass_down(lower: np.ndarray, pivots: np.ndarray, rows: np.ndarray) -> None:
             rows[row] = (rows[row] + lower[row, :row] @ rows[:row]) / pivots[row]
         return
     _pass_down(lower[:half, :half], pivots[:half], rows[:half])
-    rows[half:] += np.matmul(lower[half:, :half], rows[:half], out=np.empty_like(rows[half:]))
+    rows[half:] += lower[half:, :half] @ rows[:half]
     _pass_down(lower[half:, half:], pivots[half:], rows[half:])

@@ -12,6 +12,8 @@ def communicating_classes(matrix: Any) -> np.ndarray:
     from scipy.sparse import csgraph
 
     count, classes = csgraph.connected_components(as_csr(matrix), connection="strong")
+    if count == 1:
+        return np.zeros(classes.size, np.int64)
     firsts = np.full(count, classes.size)
     np.minimum.at(firsts, classes, np.arange(classes.size))
     return firsts.argsort().argsort()[classes]
@@ -19,6 +21,8 @@ def communicating_classes(matrix: Any) -> np.ndarray:
 
 def final_states(matrix: Any, classes: np.ndarray, exits: np.ndarray | float = 0.0) -> np.ndarray:
     """Marks the states whose class is never left, by a move or by an exit."""
+    if not classes.any():
+        return np.full(classes.size, not np.any(exits))
     sources = classes[sources_of(matrix)]
     left = np.zeros(classes.size, dtype=bool)
     left[sources[sources != classes[matrix.indices]]] = True
