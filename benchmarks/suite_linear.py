@@ -1,7 +1,9 @@
 """Least squares, ridge, lasso, logistic regression and SVM, beside scikit-learn.
 
 Each fit is timed against the quickest of scikit-learn's solvers at its default tolerance, leaving out any
-that ends more than 0.1% above our objective. The note compares the two objectives.
+that ends more than 0.1% above our objective. The note compares the two objectives. Each time is the
+least of up to nine, after a call that warms up. A kernel SVM on 100,000 rows would take scikit-learn minutes,
+so those stop at 10,000.
 """
 
 import time
@@ -9,26 +11,27 @@ import warnings
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from functools import partial
-from statistics import geometric_mean
 from typing import Any
 
 import numpy as np
+import pandas as pd
 from sklearn import linear_model, svm
 from sklearn.metrics import log_loss
 from sklearn.metrics.pairwise import pairwise_kernels
 
 import core_ml
 from benchmarks.harness import Row, best_time
+from benchmarks.means import with_means
 
 SHAPES = [(1_000, 5), (1_000, 200), (100_000, 5), (100_000, 50), (100_000, 200)]
 SVM_SHAPES = [(1_000, 5), (1_000, 200), (10_000, 5), (10_000, 50)]
 # BLAS threads spin for a while after their work, which would slow whatever is timed next.
-PAUSE = 0.12
+PAUSE = 0.1
 
 
 @dataclass(frozen=True)
 class Contest:
-    """``classes`` is 0 for regression. ``target`` is the least ratio we aim for in fitting."""
+    """``classes`` is 0 for regression. ``target`` is the least ratio we aim for."""
 
     name: str
     ours: Any
@@ -37,6 +40,7 @@ class Contest:
     shapes: list[tuple[int, int]]
     classes: int = 0
     target: float = 0.8
+    as_frame: bool = False
 
 
 def make_data(n_rows: int, n_columns: int, classes: int) -> tuple[np.ndarray, np.ndarray]:
@@ -88,6 +92,7 @@ def contests() -> Iterator[Contest]:
     yield Contest("least squares", core_ml.LinearRegression(), exact, squared_error, SHAPES)
     ridges = {solver: linear_model.Ridge(solver=solver) for solver in ("cholesky", "lsqr")}
     yield Contest("ridge", core_ml.Ridge(), ridges, squared_error, SHAPES)
+    yield Contest("ridge, data frame", core_ml.Ridge(), ridges, squared_error, SHAPES[::3], as_frame=True)
     lassos = {"descent": linear_model.Lasso(0.05), "precompute": linear_model.Lasso(0.05, precompute=True)}
     yield Contest("lasso", core_ml.Lasso(0.05), lassos, lasso_objective, SHAPES)
 
@@ -120,6 +125,7 @@ def timed(work: Callable[[], object]) -> float:
 
 def compete(contest: Contest, n_rows: int, n_columns: int) -> Iterator[Row]:
     X, y = make_data(n_rows, n_columns, contest.classes)
+    X = pd.DataFrame(X).add_prefix("x") if contest.as_frame else X
     ours = timed(partial(contest.ours.fit, X, y))
     reached = contest.objective(contest.ours, X, y)
     results = []
@@ -140,11 +146,5 @@ def compete(contest: Contest, n_rows: int, n_columns: int) -> Iterator[Row]:
 
 def run() -> Iterator[Row]:
     warnings.simplefilter("ignore")  # liblinear warns at its cap; the note shows what that costs
-    rows = []
-    for contest in contests():
-        for shape in contest.shapes:
-            for row in compete(contest, *shape):
-                rows.append(row)
-                yield row
-    ours, theirs = geometric_mean(row.ours for row in rows), geometric_mean(row.theirs or 0 for row in rows)
-    yield Row("geometric mean of the above", ours, "scikit-learn", theirs, 2)
+    rows = (row for contest in contests() for shape in contest.shapes for row in compete(contest, *shape))
+    yield from with_means(rows, ["logistic", "SVM"])

@@ -1,4 +1,9 @@
-"""Nearest neighbours and decision trees, beside scikit-learn's fastest setting and faiss."""
+"""Nearest neighbours and decision trees, beside scikit-learn's fastest setting and faiss.
+
+Neighbours are timed against the quickest of scikit-learn's exact searches; the note compares the predictions.
+Trees are grown in full, and the note compares their scores on as many new rows. Each time is the least of up
+to 30, after a call that warms up; a peer's fit of over half a second is timed once.
+"""
 
 import time
 from collections.abc import Iterator
@@ -13,21 +18,28 @@ from sklearn.datasets import make_classification, make_friedman1
 
 import core_ml
 from benchmarks.harness import Row, best_time
+from benchmarks.means import with_means
 
 SHAPES = [(1_000, 5), (1_000, 50), (100_000, 5), (100_000, 50)]
 quick_time = partial(best_time, repeats=30, budget=0.5)
 
 
 def run() -> Iterator[Row]:
+    return with_means(all_rows(), ["neighbours", "tree"])
+
+
+def all_rows() -> Iterator[Row]:
     for n_rows, n_columns in SHAPES:
         yield from neighbour_rows(n_rows, n_columns, "euclidean", n_queries=min(n_rows, 5_000))
     for n_rows, n_columns in SHAPES[1:]:
         yield from neighbour_rows(n_rows, n_columns, "manhattan", n_queries=500)
+    yield from neighbour_rows(100_000, 12, "euclidean", n_queries=1_000, n_dimensions=3)
     for shape in SHAPES:
         yield from tree_rows("DecisionTreeClassifier", "gini", *shape)
     for shape in [*SHAPES[:3], (30_000, 50)]:
         yield from tree_rows("DecisionTreeClassifier", "entropy", *shape)
         yield from tree_rows("DecisionTreeRegressor", "squared_error", *shape)
+    yield from tree_rows("DecisionTreeClassifier", "gini", 20_000, 200, ones=0.05)
 
 
 def labelled(n_rows: int, n_columns: int) -> tuple[Any, Any]:
@@ -36,11 +48,16 @@ def labelled(n_rows: int, n_columns: int) -> tuple[Any, Any]:
     )
 
 
-def neighbour_rows(n_rows: int, n_columns: int, metric: str, n_queries: int) -> Iterator[Row]:
+def neighbour_rows(
+    n_rows: int, n_columns: int, metric: str, n_queries: int, n_dimensions: int = 0
+) -> Iterator[Row]:
     """Fitting is timed with predicting too, since a search can put its preparation in either."""
     X, y = labelled(n_rows + n_queries, n_columns)
+    if n_dimensions:
+        X = X[:, :n_dimensions] @ np.random.default_rng(0).normal(size=(n_dimensions, n_columns))
     X, y, queries = X[:n_rows], y[:n_rows], X[n_rows:]
     what = f"5 neighbours, {metric}, {n_queries:,} queries in {n_rows:,} x {n_columns}"
+    what += f" of rank {n_dimensions}" if n_dimensions else ""
 
     def times(model: Any) -> tuple[float, float]:
         fit = quick_time(lambda: model.fit(X, y))
@@ -76,12 +93,14 @@ def neighbour_rows(n_rows: int, n_columns: int, metric: str, n_queries: int) -> 
     )
 
 
-def tree_rows(name: str, criterion: str, n_rows: int, n_columns: int) -> Iterator[Row]:
+def tree_rows(name: str, criterion: str, n_rows: int, n_columns: int, ones: float = 0) -> Iterator[Row]:
     ours, peer = (getattr(module, name)(criterion=criterion, random_state=0) for module in (core_ml, tree))
     if is_classifier(ours):
         X, y = labelled(2 * n_rows, n_columns)
     else:
         X, y = make_friedman1(2 * n_rows, n_columns, noise=1.0, random_state=0)
+    if ones:
+        X = np.float64(np.quantile(X, 1 - ones, axis=0) < X)
     training, unseen = (X[:n_rows], y[:n_rows]), (X[n_rows:], y[n_rows:])
 
     started = time.perf_counter()
@@ -91,7 +110,7 @@ def tree_rows(name: str, criterion: str, n_rows: int, n_columns: int) -> Iterato
         peer_fit = quick_time(lambda: peer.fit(*training))
     our_fit = quick_time(lambda: ours.fit(*training))
 
-    what = f"tree by {criterion}, {n_rows:,} x {n_columns}"
+    what = f"tree by {criterion}, {n_rows:,} x {n_columns}" + (f" of {ones:.0%} ones" if ones else "")
     note = f"held-out score {ours.score(*unseen):.3f}, theirs {peer.score(*unseen):.3f}"
     yield Row(f"{what}: fit", our_fit, "scikit-learn", peer_fit, 2, note)
     our_predict, peer_predict = (quick_time(partial(model.predict, unseen[0])) for model in (ours, peer))

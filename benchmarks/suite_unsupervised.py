@@ -1,4 +1,8 @@
-"""k-means, PCA, Gaussian mixtures and Isomap, beside scikit-learn's fastest setting and faiss."""
+"""k-means, PCA, Gaussian mixtures and Isomap, beside scikit-learn's fastest setting and faiss.
+
+Each fit is timed against the quickest of scikit-learn's solvers, from the same seed; the note compares what
+the two reach. Each time is the least of up to 30, after a call that warms up.
+"""
 
 import warnings
 from collections.abc import Iterator
@@ -7,6 +11,7 @@ from typing import Any
 
 import faiss
 import numpy as np
+import pandas as pd
 from scipy.spatial import procrustes
 from sklearn import cluster, decomposition, manifold, mixture
 from sklearn.datasets import make_blobs, make_swiss_roll
@@ -14,6 +19,7 @@ from sklearn.exceptions import ConvergenceWarning
 
 import core_ml
 from benchmarks.harness import Row, best_time
+from benchmarks.means import with_means
 
 SHAPES = [(1_000, 3), (1_000, 50), (100_000, 3), (100_000, 50)]
 quick_time = partial(best_time, repeats=30, budget=0.4)
@@ -21,11 +27,16 @@ quick_time = partial(best_time, repeats=30, budget=0.4)
 
 def run() -> Iterator[Row]:
     warnings.simplefilter("ignore", ConvergenceWarning)  # on noise, both libraries reach their 300 steps
+    return with_means(all_rows(), ["k-means"])
+
+
+def all_rows() -> Iterator[Row]:
     for shape in SHAPES:
         yield from kmeans_rows("blobs", blobs(*shape, n_blobs=32))
         yield from kmeans_rows("noise", np.random.default_rng(0).normal(size=shape))
     for shape in [*SHAPES, (5_000, 784), (400, 4_096)]:
         yield from pca_rows(blobs(*shape, n_blobs=32))
+    yield from pca_rows(pd.DataFrame(blobs(100_000, 50, n_blobs=32)), ", data frame")
     for shape in SHAPES:
         yield from mixture_rows(blobs(*shape, n_blobs=5), "full")
     yield from mixture_rows(blobs(100_000, 50, n_blobs=5), "diag")
@@ -82,7 +93,7 @@ def kmeans_rows(kind: str, X: Any, k: int = 32) -> Iterator[Row]:
     yield Row(rows[0].what, rows[0].ours, "faiss", seconds, None, note)
 
 
-def pca_rows(X: Any) -> list[Row]:
+def pca_rows(X: Any, form: str = "") -> list[Row]:
     k = min(10, X.shape[1] - 1)
     solvers = ["covariance_eigh"] if len(X) > X.shape[1] else []
     solvers += ["arpack", "randomized"] if X.size < 5_000_000 else []
@@ -94,7 +105,7 @@ def pca_rows(X: Any) -> list[Row]:
             f"variance kept {ours.explained_variance_.sum() / peer.explained_variance_.sum():.5f} of theirs"
         )
 
-    return race(f"PCA, {k} components", X, ours, peers, "transform", quality, 0.8)
+    return race(f"PCA, {k} components{form}", X, ours, peers, "transform", quality, 0.8)
 
 
 def mixture_rows(X: Any, shape: str, k: int = 5) -> list[Row]:
