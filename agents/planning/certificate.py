@@ -14,10 +14,11 @@ from typing import NamedTuple
 
 import numpy as np
 
-from agents.planning.bellman import backup_rounding
+from agents.planning.bellman import backup_rounding, best_choices
 from agents.planning.graph import made_to_end
 from agents.planning.moves import Moves
 from agents.planning.optimiser import Optimiser
+from agents.planning.prefetch import LEAD, prefetch_row
 from envs.compiled import kernel
 from envs.markov.rows import EPSILON
 
@@ -71,7 +72,8 @@ class Certificate(NamedTuple):
 def advantages_of(moves: Moves, values: np.ndarray, ceilings: np.ndarray | None = None) -> Advantages:
     """A choice whose ceiling (see `improve`) already shows it to be worse is not worked out."""
     estimates = np.full(moves.rewards.size, np.inf) if ceilings is None else ceilings
-    errors, policy = np.empty(estimates.size), np.empty(values.size, np.int64)
+    errors = np.empty(estimates.size)
+    policy = moves.first[:-1].copy() if ceilings is None else best_choices(moves, ceilings)
     summary = _measure(moves, values, backup_rounding(moves), estimates, errors, policy)
     return Advantages(estimates, errors, policy, *summary)
 
@@ -99,20 +101,33 @@ def certify(
         bound = float(residual / leak * ROUNDED_UP)
     if tol is not None and (leak <= 0 or (residual <= tol < bound and moves.ends.any())):
         policy = made_to_end(moves, policy)
-        bound = min(bound, _widest_margin(optimiser, advantages, policy))
+        bound = min(bound, _widest_margin(optimiser, values, advantages, policy, tol))
     return Certificate(values, policy, bound, advantages)
 
 
-def _widest_margin(optimiser: Optimiser, advantages: Advantages, policy: np.ndarray) -> float:
+def _widest_margin(
+    optimiser: Optimiser, values: np.ndarray, advantages: Advantages, policy: np.ndarray, tol: float
+) -> float:
     """Find a margin that grows with the expected length of an episode, and check it. Infinite if it fails."""
     needs = advantages.estimates + advantages.errors
     needs[policy] = np.abs(advantages.estimates[policy]) + advantages.errors[policy]
     spare = needs.max() / 2 + 4 * UNDERFLOW
     if not spare < np.inf:
         return np.inf
-    margin, _ = optimiser.optimise(spare / 2, needs + spare)
-    check = advantages_of(optimiser.moves.paying(needs), margin)
-    return float(margin.max()) * ROUNDED_UP if (check.estimates + check.errors < 0).all() else np.inf
+    moves = optimiser.moves
+
+    def checked(margin: np.ndarray) -> float:
+        check = advantages_of(moves.paying(needs), margin)
+        return float(margin.max()) * ROUNDED_UP if (check.estimates + check.errors < 0).all() else np.inf
+
+    # Where every step costs something, how far a value is below the top measures the steps to come.
+    top = 2 * np.abs(values).max()
+    cheapest = (top * moves.leaks - moves.rewards).min()
+    if cheapest > 0 and 6 * spare / cheapest * top <= tol:
+        bound = checked(4 * spare / cheapest * (top - values))
+        if bound < np.inf:
+            return bound
+    return checked(optimiser.optimise(spare / 2, needs + spare)[0])
 
 
 @kernel
@@ -128,15 +143,15 @@ def _measure(
 
     In this form the rounding error follows the differences between values, not their size. What does follow
     their size is the effect of a row that misses a sum of 1, and of the last digit of the discount.
+    ``policy`` goes in as the choices with the highest ceilings, and comes out greedy.
     """
     discount = moves.discount
     residual = noise = excess = scale = 0.0
     for value in values:
         scale = max(scale, abs(value))
     for state in range(values.size):
-        value, best, highest = values[state], -1, -np.inf
-        for choice in range(moves.first[state], moves.first[state + 1]):
-            highest = max(highest, estimates[choice])
+        prefetch_row(moves, policy[min(state + LEAD, values.size - 1)])
+        value, best, highest = values[state], -1, estimates[policy[state]]
         for choice in range(moves.first[state], moves.first[state + 1]):
             reward, end = moves.rewards[choice], moves.ends[choice]
             if reward == -np.inf:

@@ -39,7 +39,7 @@ def gain_iterates(moves: Moves, policy: np.ndarray) -> Iterator[GainAndBias]:
     tried: set[int] = set()
     while len(tried) < MAX_ROUNDS and (key := hash(policy.tobytes())) not in tried:
         tried.add(key)
-        process = moves.process(policy)
+        process = moves.following(policy).process()
         gain, bias = process.gain_and_bias()
         yield GainAndBias(gain, bias, policy)
         tied = _best_of(moves, moves.legal, 0.0, gain)

@@ -9,6 +9,7 @@ from agents.planning.moves import Moves
 from envs.compiled import kernel
 
 UNREACHED = -1
+SAMPLED_STATES, SAMPLED_OUTCOMES = 2_000, 16
 
 
 def predecessors(moves: Moves) -> sparse.csr_array:
@@ -32,6 +33,17 @@ def distances(moves: Moves, goals: np.ndarray) -> np.ndarray:
     """The fewest steps in which each state can reach a state marked in ``goals``, or `UNREACHED`."""
     seeds = np.flatnonzero(goals)
     return search(predecessors(moves), seeds, np.zeros(seeds.size))[1]
+
+
+def spreads_fast(moves: Moves) -> bool:
+    """Whether the states within reach multiply with each step, as they could not on a map or in a queue."""
+    wanted = min(moves.n_states // 2, SAMPLED_STATES)
+    steps = 2 + int(1.2 * wanted.bit_length())
+    found = np.empty(wanted + 1, np.int32)
+    return any(
+        _can_find(moves, moves.n_states * third // 3, steps, found, np.zeros(moves.n_states, bool))
+        for third in range(3)
+    )
 
 
 def heading_for(moves: Moves, allowed: np.ndarray, goals: np.ndarray, policy: np.ndarray) -> np.ndarray:
@@ -136,6 +148,27 @@ def _search(
                     levels[neighbour], order[n_found] = levels[state] + 1, neighbour
                     n_found += 1
     return n_found
+
+
+@kernel
+def _can_find(moves: Moves, start: int, steps: int, found: np.ndarray, seen: np.ndarray) -> bool:
+    """Whether so many ``steps`` from ``start`` reach enough states to fill ``found``."""
+    found[0], seen[start], n_done, n_found = start, True, 0, 1
+    for _ in range(steps):
+        level_end = n_found
+        while n_done < level_end:
+            state = found[n_done]
+            n_done += 1
+            begin, end = moves.offsets[moves.first[state]], moves.offsets[moves.first[state + 1]]
+            stride = 1 + (end - begin) // SAMPLED_OUTCOMES
+            for entry in range(begin + n_done % stride, end, stride):
+                target = moves.targets[entry]
+                if not seen[target]:
+                    if n_found == found.size:
+                        return True
+                    found[n_found], seen[target] = target, True
+                    n_found += 1
+    return n_found == found.size
 
 
 @kernel

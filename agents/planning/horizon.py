@@ -5,10 +5,12 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from agents.planning.bellman import CHUNK, backup_rounding, best_choices, induct
+from agents.planning.bellman import CHUNK, best_choices
+from agents.planning.ceilings import Ceilings, improve, lift
 from agents.planning.certificate import ROUNDED_UP, UNDERFLOW
 from agents.planning.moves import Moves
 from agents.planning.tolerance import within_range
+from envs.compiled import kernel
 from envs.inspection import time_limit_of
 from envs.markov.limits import check_count, check_size
 
@@ -35,20 +37,43 @@ def induct_backwards(moves: Moves, horizon: int, progress: Callable[[float], Any
     check_size(horizon * moves.n_states, "actions in a policy for every step")
     policies = np.empty((horizon, moves.n_states), np.int32)
     values, next_values = np.zeros(moves.n_states), np.zeros(moves.n_states)
-    ceilings, drift = moves.rewards.copy(), 0.0
-    policy = best_choices(moves, ceilings)
-    can_end, rounding, spread = bool(moves.ends.any()), backup_rounding(moves), moves.spreads.max()
+    ceilings, policy = Ceilings.of(moves), best_choices(moves, moves.rewards)
+    rounding, spread = ceilings.rounding, moves.spreads.max()
     stride, largest, bound = 1 + CHUNK // moves.size, 0.0, 0.0
     for stop in range(horizon, 0, -stride):
         steps = policies[max(stop - stride, 0) : stop]
-        drift, scale = induct(moves, values, next_values, ceilings, steps, policy, drift, can_end, rounding)
-        largest = max(largest, within_range(scale))
+        largest = max(largest, within_range(_induct(moves, values, next_values, ceilings, steps, policy)))
         bound = _accumulated(
             rounding * (largest + spread) + UNDERFLOW, moves.discount * (1 + rounding), horizon
         )
         if progress:
             progress(bound)
     return Induction(values, next_values, policies, bound)
+
+
+@kernel
+def _induct(
+    moves: Moves,
+    values: np.ndarray,
+    next_values: np.ndarray,
+    ceilings: Ceilings,
+    policies: np.ndarray,
+    policy: np.ndarray,
+) -> float:
+    """Fill ``policies`` from its last row up, leave the first row's ``values``, and return the largest size.
+
+    Once the values stop changing, so do the rows.
+    """
+    largest, change = 0.0, np.inf
+    for step in range(len(policies) - 1, -1, -1):
+        if change > 0:
+            for state in range(values.size):
+                next_values[state] = values[state]
+            change = improve(moves, next_values, ceilings, policy, values)
+            largest = max(largest, lift(ceilings, next_values, values, moves.discount))
+        for state in range(values.size):
+            policies[step, state] = policy[state] - moves.first[state]
+    return largest
 
 
 def _accumulated(error: float, growth: float, steps: int) -> float:

@@ -7,7 +7,9 @@ from typing import NamedTuple
 import numpy as np
 from scipy import sparse
 
+from agents.planning.prefetch import LEAD, prefetch_row
 from envs.compiled import kernel
+from envs.markov.linear import LinearSystem
 from envs.markov.mdp import MDP
 from envs.markov.rates import Rows
 from envs.markov.rows import frozen, offsets_of, reduce_rows
@@ -15,6 +17,7 @@ from envs.markov.valuation import RewardProcess
 
 # Stands for a choice that no state of the model has: end the episode at once.
 STOP = -1
+MAX_DOUBLINGS = 1_100
 NO_STATES = frozen(np.empty(0, dtype=int))
 
 
@@ -116,15 +119,13 @@ class Moves(NamedTuple):
         return reduce_rows(marked, self.first, np.logical_or)
 
     def take(self, choices: np.ndarray, first: np.ndarray) -> Moves:
-        """Only ``choices``, shared out among the states by ``first``. A `STOP` pays nothing."""
-        stops = choices == STOP
-        offsets = offsets_of(np.where(stops, 0, self.offsets[choices + 1] - self.offsets[choices]))
-        chances, targets = np.empty(offsets[-1]), np.empty(offsets[-1], np.int32)
-        _copy_rows(self, choices, offsets, chances, targets)
-        ends, rewards, spreads = self.ends[choices], self.rewards[choices], self.spreads[choices]
-        ends[stops], rewards[stops], spreads[stops] = 1, 0, 0
+        """Only ``choices``, each once, shared out among the states by ``first``. A `STOP` pays nothing."""
+        room = min(self.chances.size, choices.size * self.width)  # what is never written costs nothing
+        rows = np.empty(choices.size + 1, np.int64), np.empty(room), np.empty(room, np.int32)
+        numbers = np.empty(choices.size), np.empty(choices.size), np.empty(choices.size)
+        size = _copy_rows(self, choices, *rows, *numbers)
         return Moves.build(
-            (first, offsets, chances, targets, ends, rewards, spreads), self.width, self.discount
+            (first, rows[0], rows[1][:size], rows[2][:size], *numbers), self.width, self.discount
         )
 
     def only(self, kept: np.ndarray) -> Moves:
@@ -135,14 +136,21 @@ class Moves(NamedTuple):
         """The chain that ``policy`` induces: one choice per state."""
         return self.take(policy, np.arange(policy.size + 1))
 
-    def process(self, policy: np.ndarray) -> RewardProcess:
-        """That chain again, in the form that is valued exactly."""
-        chain = self.following(policy)
-        rows = Rows(np.zeros_like(chain.offsets), np.empty_like(chain.targets), np.empty_like(chain.chances))
-        size = _add_up_repeats(chain, *rows, np.full(policy.size, -1))
+    def process(self) -> RewardProcess:
+        """Such a chain, in the form that is valued exactly."""
+        rows = Rows(np.zeros_like(self.offsets), np.empty_like(self.targets), np.empty_like(self.chances))
+        size = _add_up_repeats(self, *rows, np.full(self.n_states, -1))
         return RewardProcess(
-            Rows(rows.indptr, rows.indices[:size], rows.data[:size]), chain.ends, chain.rewards
+            Rows(rows.indptr, rows.indices[:size], rows.data[:size]), self.ends, self.rewards
         )
+
+    def values_of(self, policy: np.ndarray, guess: np.ndarray) -> np.ndarray:
+        """The exact values of a ``policy`` that ends, or is discounted."""
+        chain = self.following(policy)
+        if np.diff(chain.offsets).max() <= 1:
+            return _along_paths(chain)
+        process = chain.process()
+        return LinearSystem(process.matrix, process.exits, self.discount).solve(process.rewards, guess)
 
     def merged(
         self, kept: np.ndarray, groups: np.ndarray, stopping: np.ndarray = NO_STATES
@@ -156,6 +164,22 @@ class Moves(NamedTuple):
         origins = origins[owners.argsort(kind="stable")]
         taken = self.take(origins, offsets_of(np.bincount(owners, minlength=groups.max() + 1)))
         return taken._replace(targets=frozen(groups.astype(np.int32)[taken.targets])), origins
+
+
+def _along_paths(chain: Moves) -> np.ndarray:
+    """The values of a chain whose states have one successor at most, summed over 1, 2, 4, ... steps."""
+    going_on, leaks, values = np.diff(chain.offsets) > 0, chain.leaks, chain.rewards.copy()
+    ahead = np.arange(chain.n_states)
+    ahead[going_on] = chain.targets
+    for _ in range(MAX_DOUBLINGS):
+        if leaks.min() >= 1:
+            break
+        # The leaks are carried, not their complements, which would lose the digits of a small one.
+        kept = 1 - leaks
+        values += kept * values[ahead]
+        leaks += kept * leaks[ahead]
+        ahead = ahead[ahead]
+    return values
 
 
 @kernel
@@ -182,13 +206,32 @@ def _split_off_endings(
 
 @kernel
 def _copy_rows(
-    moves: Moves, choices: np.ndarray, offsets: np.ndarray, chances: np.ndarray, targets: np.ndarray
-) -> None:
+    moves: Moves,
+    choices: np.ndarray,
+    offsets: np.ndarray,
+    chances: np.ndarray,
+    targets: np.ndarray,
+    ends: np.ndarray,
+    rewards: np.ndarray,
+    spreads: np.ndarray,
+) -> int:
+    offsets[0] = size = np.uint64(0)
     for row in range(choices.size):
-        source = np.uint64(moves.offsets[choices[row]])
-        for entry in range(np.uint64(offsets[row]), np.uint64(offsets[row + 1])):
-            chances[entry], targets[entry] = moves.chances[source], moves.targets[source]
-            source += np.uint64(1)
+        prefetch_row(moves, max(choices[min(row + LEAD, choices.size - 1)], 0))
+        choice = choices[row]
+        if choice == STOP:
+            ends[row], rewards[row], spreads[row] = 1.0, 0.0, 0.0
+        else:
+            ends[row], rewards[row], spreads[row] = (
+                moves.ends[choice],
+                moves.rewards[choice],
+                moves.spreads[choice],
+            )
+            for entry in range(np.uint64(moves.offsets[choice]), np.uint64(moves.offsets[choice + 1])):
+                chances[size], targets[size] = moves.chances[entry], moves.targets[entry]
+                size += np.uint64(1)
+        offsets[row + 1] = size
+    return size
 
 
 @kernel

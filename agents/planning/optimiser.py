@@ -5,6 +5,7 @@ from collections.abc import Callable
 import numpy as np
 
 from agents.planning.bellman import iterate_to_rounding
+from agents.planning.graph import spreads_fast
 from agents.planning.modified import iterate_modified
 from agents.planning.moves import Moves
 from agents.planning.sweeps import OrderedSweeps
@@ -13,6 +14,8 @@ from agents.planning.sweeps import OrderedSweeps
 TINY_WORK = 100_000
 # Exact evaluation is cheap beside rearranging the model if states are few, or each has many outcomes.
 FEW_STATES, MANY_OUTCOMES = 300, 64
+# Up to this discount, relaxing is quick whatever the graph.
+SHORT_SIGHTED = 0.6
 
 
 class Optimiser:
@@ -39,7 +42,11 @@ class Optimiser:
                     self.iterations += sweeps
                     return values, None
             may_solve = moves.n_states <= FEW_STATES or moves.size >= MANY_OUTCOMES * moves.n_states
-            if found := iterate_modified(moves, residual, may_solve, self._report):
+            may_relax = moves.discount <= SHORT_SIGHTED or spreads_fast(moves)
+            may_solve |= may_relax and moves.width == 1
+            if (may_solve or may_relax) and (
+                found := iterate_modified(moves, residual, may_solve, may_relax, self._report)
+            ):
                 return found
             self._sweeps = OrderedSweeps(moves)
         return self._sweeps.optimise(moves.rewards, residual, self._report), None

@@ -19,7 +19,7 @@ class Solution(Plan):
         values, policy: (S,). With a horizon, they are the first step's.
         error_bound: in no state is the optimum, or the policy's own value, further than this from ``values``.
         converged: whether that is as low as was asked for.
-        iterations: the sweeps and rounds that it took.
+        iterations: the sweeps and rounds that it took. Partial sweeps add up to whole ones.
         policies: with a horizon, the actions (H, S) for each step.
         next_values: with a horizon, the second step's values.
     """

@@ -1,8 +1,9 @@
 """Gauss-Seidel sweeps in the order in which value flows, for models that mix slowly.
 
 Strongly connected components are settled one by one, those downstream first. Inside one, sweeps run outwards
-from the best states and visit only those whose successors have moved. What sweeps are slow to settle, a
-round of policy iteration does.
+from the best states and visit only those whose successors have moved. Their front advances about one step a
+sweep: the states beyond would only hear rough news, and have to be visited again. What sweeps are slow to
+settle, a round of policy iteration does.
 """
 
 from collections.abc import Callable
@@ -11,15 +12,18 @@ import numpy as np
 from scipy import sparse
 from scipy.sparse.csgraph import connected_components
 
-from agents.planning.bellman import CHUNK, best_choices, improve, q_value
+from agents.planning.bellman import CHUNK, best_choices, make_greedy, q_value
 from agents.planning.graph import made_to_end, predecessors, search
 from agents.planning.moves import Moves
+from agents.planning.prefetch import LEAD, prefetch_row
 from envs.compiled import inlined, kernel
 from envs.markov.rows import EPSILON, frozen, offsets_of
 
 MAX_ROUNDS = 10_000
 # Some sweeps run backwards, for the value that flows against the order.
 BACKWARDS_EVERY = 4
+# A graph no broader than this is left to exact evaluation too soon for a front to cross it.
+NARROW = 10
 
 
 class OrderedSweeps:
@@ -53,7 +57,9 @@ class OrderedSweeps:
         # breadth; but sweeps that have crossed its depth many times over are stuck on something else.
         # A deterministic policy is a forest of paths, as quick to evaluate as a chain.
         breadth = moves.n_states / (depth + 1) if size > ends.size else 0.0
-        self.patience = max(2.0, min((50 + breadth**2 / 4) * moves.n_states / moves.size, 20.0 + depth))
+        evaluation = 50_000 + (40 + 15 * breadth + breadth**2 / 4) * moves.n_states
+        self.patience = max(2.0, min(evaluation / moves.size, 20.0 + depth))
+        self.pace = int(breadth) if breadth > NARROW else moves.n_states
 
     def optimise(
         self, rewards: np.ndarray, residual: float, report: Callable[[float, int], None]
@@ -67,9 +73,9 @@ class OrderedSweeps:
         for _ in range(MAX_ROUNDS):
             if self._settle(moves, values, residual, report):
                 break
-            report(improve(moves, values, 0.0, np.full(rewards.size, np.inf), policy, best), 1)
+            report(make_greedy(moves, values, policy, best), 1)
             policy = made_to_end(moves, policy)
-            values = moves.process(policy).within(np.ones(values.size, bool)).solve(rewards[policy], values)
+            values = moves.values_of(policy, values)
             if evaluated is not None and not (values - evaluated).sum() > 0:
                 break  # only rounding is left
             evaluated = values.copy()
@@ -82,21 +88,21 @@ class OrderedSweeps:
     ) -> bool:
         """Sweep until every value has settled, and say so, or until patience runs out."""
         active = np.ones(values.size, dtype=bool)
-        # The component at hand, its sweeps and work so far, and spare work for slow little components.
-        position = np.array([0, 0, 0, int(self.patience * moves.size / 4)])
+        # The component at hand, its sweeps and work so far, its first state that may be active, and spare
+        # work for slow little components.
+        position = np.array([0, 0, 0, 0, int(self.patience * moves.size / 4)])
         while position[0] < self.bounds.size - 1:
             graph = self.starts, self.sources, self.bounds
-            report(
-                *_sweep_components(moves, *graph, values, active, residual, self.patience, position, CHUNK)
+            change, work = _sweep_components(
+                moves, *graph, values, active, residual, self.patience, self.pace, position, CHUNK
             )
+            report(change, -(-work // moves.size))
         return not active.any()
 
 
 def _pessimistic_value(moves: Moves) -> float:
     """A value below every state's. Sweeps from below carry good news across a model in one pass."""
-    with np.errstate(divide="ignore", invalid="ignore"):
-        for_ever = np.where(moves.rewards == 0, 0.0, moves.rewards / moves.leaks)
-    lowest = for_ever[best_choices(moves, for_ever)].min()
+    lowest = _least_for_ever(moves)
     if np.isfinite(lowest):
         return float(lowest)
     # Undiscounted costs give no such bound. Any start converges, and one this low is nearly always below.
@@ -105,14 +111,31 @@ def _pessimistic_value(moves: Moves) -> float:
 
 def _flow_order(moves: Moves, graph: sparse.csr_array) -> tuple[np.ndarray, np.ndarray, int]:
     """The states in order, where each component begins in it, and the depth of the search."""
-    promise = moves.rewards - _pessimistic_value(moves) * moves.leaks
-    promise = promise[best_choices(moves, promise)]
-    seeds = np.argsort(-promise, kind="stable")
-    order, levels = search(graph, seeds, promise[seeds])
     # scipy numbers the components against the direction of the links, and these links point backwards.
     n_components, labels = connected_components(graph, connection="strong")
     turns = n_components - 1 - labels
+    if n_components == moves.n_states:
+        order = np.empty(n_components, np.int64)
+        order[turns] = np.arange(n_components)
+        return order, np.arange(n_components + 1), n_components
+    promise = moves.rewards - _pessimistic_value(moves) * moves.leaks if moves.ends.any() else moves.rewards
+    promise = promise[best_choices(moves, promise)]
+    seeds = np.argsort(-promise, kind="stable")
+    order, levels = search(graph, seeds, promise[seeds])
     return order[turns[order].argsort(kind="stable")], offsets_of(np.bincount(turns)), int(levels.max())
+
+
+@kernel
+def _least_for_ever(moves: Moves) -> float:
+    """The least, over states, of the most that one choice would earn if it could be repeated for ever."""
+    least = np.inf
+    for state in range(moves.first.size - 1):
+        most = -np.inf
+        for choice in range(np.uint64(moves.first[state]), np.uint64(moves.first[state + 1])):
+            reward, leak = moves.rewards[choice], (1 - moves.discount) + moves.discount * moves.ends[choice]
+            most = max(most, reward / leak if reward != 0 else 0.0)
+        least = min(least, most)
+    return least
 
 
 @kernel
@@ -131,21 +154,23 @@ def _rearrange(
 
     Its reward is then multiplied by its entry in ``scales``, which is 0 if it never moves.
     """
-    row = size = 0
-    for state in order:
-        for choice in range(moves.first[state], moves.first[state + 1]):
+    row, size, one = np.uint64(0), np.uint64(0), np.uint64(1)
+    for place in range(order.size):
+        state = order[place]
+        prefetch_row(moves, moves.first[order[min(place + LEAD, order.size - 1)]])
+        for choice in range(np.uint64(moves.first[state]), np.uint64(moves.first[state + 1])):
             leak = leaving = (1 - moves.discount) + moves.discount * moves.ends[choice]
-            for entry in range(np.uint64(moves.offsets[choice]), np.uint64(moves.offsets[choice + 1])):
-                if moves.targets[entry] != state:
-                    chances[size] = moves.discount * moves.chances[entry]
-                    targets[size] = places[moves.targets[entry]]
-                    leaving += chances[size]
-                    size += 1
+            for entry in range(np.uint64(moves.offsets[choice]), np.uint64(moves.offsets[choice + one])):
+                target, chance = moves.targets[entry], moves.discount * moves.chances[entry]
+                if target != state:
+                    chances[size], targets[size] = chance, places[np.uint32(target)]
+                    leaving += chance
+                    size += one
             scale = 1 / leaving if leaving > 0 else 0.0
-            for entry in range(np.uint64(offsets[row]), np.uint64(size)):
+            for entry in range(np.uint64(offsets[row]), size):
                 chances[entry] *= scale
-            origins[row], scales[row], ends[row], offsets[row + 1] = choice, scale, leak * scale, size
-            row += 1
+            origins[row], scales[row], ends[row], offsets[row + one] = choice, scale, leak * scale, size
+            row += one
     return size
 
 
@@ -159,42 +184,44 @@ def _sweep_components(
     active: np.ndarray,
     residual: float,
     patience: float,
+    pace: int,
     position: np.ndarray,
     chunk: int,
 ) -> tuple[float, int]:
-    """Go on from ``position`` for one ``chunk`` of work. Returns the last sweep's change and the sweeps made."""
-    component, sweep, spent, spare = position[0], position[1], position[2], position[3]
-    work, most_sweeps, first_sweep, change = 0, 0, sweep, 0.0
+    """Go on from ``position`` for one ``chunk`` of work. Returns the last change and the work done."""
+    component, sweep, spent, rear, spare = position[0], position[1], position[2], position[3], position[4]
+    work, change = 0, 0.0
     while component < bounds.size - 1 and work < chunk:
         begin, end = bounds[component], bounds[component + 1]
+        allowed = int(patience * _work(moves, moves.first[begin], moves.first[end]))
         sweep += 1
-        backwards = sweep % BACKWARDS_EVERY == 2
-        change, visited = 0.0, 1 + (end - begin) // 4
-        for place in range(begin, end):
-            state = np.uint64(begin + end - 1 - place if backwards else place)
+        front = min(begin + sweep * pace, end) if 2 * spent < allowed else end
+        backwards = front == end and sweep % BACKWARDS_EVERY == 2
+        change, visited, lowest = 0.0, 1 + (front - rear) // 4, front
+        for place in range(rear, front):
+            state = np.uint64(rear + front - 1 - place if backwards else place)
             if not active[state]:
                 continue
             active[state] = False
             low, high = moves.first[state], moves.first[state + np.uint64(1)]
             top = -np.inf
             for choice in range(low, high):
-                top = max(top, q_value(moves, choice, values))
+                q = q_value(moves, choice, values)
+                top = q if q > top else top
             visited += _work(moves, low, high)
             if abs(top - values[state]) > max(residual, 2 * EPSILON * abs(top)):
                 change = max(change, abs(top - values[state]))
                 values[state] = top
                 for link in range(np.uint64(starts[state]), np.uint64(starts[state + np.uint64(1)])):
                     active[np.uint32(sources[link])] = True
-        work += visited
-        spent += visited
-        most_sweeps = max(most_sweeps, sweep - first_sweep)
-        overrun = spent - int(patience * _work(moves, moves.first[begin], moves.first[end]))
+                    lowest = min(lowest, sources[link])
+        work, spent, rear = work + visited, spent + visited, lowest
         small = 64 * (end - begin) < values.size
-        if change == 0 or overrun > (spare // 2 if small else 0):
-            spare -= max(overrun, 0) if small else 0
-            component, sweep, spent, first_sweep = component + 1, 0, 0, 0
-    position[0], position[1], position[2], position[3] = component, sweep, spent, max(spare, 0)
-    return change, most_sweeps
+        if (change == 0 and front == end) or spent - allowed > (spare // 2 if small else 0):
+            spare = max(spare - max(spent - allowed, 0), 0) if small else spare
+            component, sweep, spent, rear = component + 1, 0, 0, end
+    position[0], position[1], position[2], position[3], position[4] = component, sweep, spent, rear, spare
+    return change, work
 
 
 @inlined

@@ -56,7 +56,7 @@ def _policy_iterates(moves: Moves) -> Iterator[Iterate]:
     policy = made_to_end(moves, best_choices(moves, moves.legal.astype(float)))
     while True:
         # Evaluate: solve v = r + discount * P v for this policy.
-        values = within_range(moves.process(policy).values(moves.discount))
+        values = within_range(moves.following(policy).process().values(moves.discount))
         # Improve: switch wherever another action is better by more than rounding, so that ties cannot cycle.
         q_values = moves.rewards + moves.discount * (transitions @ values)
         greedy = best_choices(moves, q_values)

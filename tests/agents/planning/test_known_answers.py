@@ -109,7 +109,7 @@ def test_a_total_that_swings_for_ever_is_refused_by_name(planner):
     mdp = MDP.from_matrices(
         [[[0, 1, 0], [1, 0, 0], [0, 0, 1]]], [1, -1, 0], discount=1, states=["tick", "tock", "still"]
     )
-    with pytest.raises(ValueError, match="no meaning.*'tick', 'tock'") as refusal:
+    with pytest.raises(ValueError, match=r"no meaning.*'tick', 'tock'") as refusal:
         planner(mdp)
     assert "still" not in str(refusal.value)
 

@@ -94,7 +94,7 @@ def test_a_damaged_file_is_refused(damage, tmp_path):
     with read_archive(path, "solution") as contents:
         pass
     write_archive(path, "solution", contents | damage)
-    with pytest.raises(ValueError, match="cannot load .*best.ozgym: its contents are damaged"):
+    with pytest.raises(ValueError, match=r"cannot load .*best\.ozgym: its contents are damaged"):
         ozgym.Solution.load(path)
 
 
