@@ -58,11 +58,7 @@ class Tensor:
         """
         if upstream is None and self.value.size != 1:
             raise ValueError(f"backward() needs one number, not shape {self.shape}: sum it, or pass upstream")
-        seed = (
-            np.ones(self.shape, self.value.dtype)
-            if upstream is None
-            else np.array(upstream, self.value.dtype)
-        )
+        seed = np.ones_like(self.value) if upstream is None else np.array(upstream, self.value.dtype)
         if seed.size != self.value.size or (seed.ndim == self.ndim and seed.shape != self.shape):
             raise ValueError(f"upstream has shape {seed.shape}, but the output has shape {self.shape}")
         nodes = self.graph()
@@ -311,9 +307,8 @@ def value_and_gradient(function: Callable[..., Any]) -> Callable[..., tuple[floa
         if output.size != 1:
             raise ValueError(f"the function must return one number, not an array of shape {output.shape}")
         output.backward()
-        return output.item(), np.zeros_like(variable.value) if variable.grad is None else np.asarray(
-            variable.grad
-        )
+        gradient = np.zeros_like(variable.value) if variable.grad is None else np.asarray(variable.grad)
+        return output.item(), gradient
 
     return both
 

@@ -7,11 +7,11 @@ import operator
 from typing import Any
 
 import numpy as np
-from numpy.lib.stride_tricks import as_strided
 
 from ..compiled import kernel
 from .autodiff import Operand, Tensor, as_tensor, operation
-from .functions import affine
+from .patches import Patches
+from .products import column_sums
 
 
 def conv2d(
@@ -30,10 +30,25 @@ def conv2d(
         )
     height, width, _, n_kernels = w.shape
     x = _pad(x, _border(padding, height), _border(padding, width))
-    rows, columns = _positions(x, height, width, stride)
-    bias = np.zeros(n_kernels, w.value.dtype) if bias is None else bias
-    y = affine(_patches(x, height, width, stride), w.reshape(-1, n_kernels), bias)
-    return y.reshape(len(x), rows, columns, n_kernels)
+    grid = _positions(x, height, width, stride)
+    b = as_tensor(np.zeros(n_kernels, w.value.dtype) if bias is None else bias)
+    if b.shape != (n_kernels,):
+        raise ValueError(f"{n_kernels} kernels take a bias of shape ({n_kernels},), not {b.shape}")
+
+    dtype = np.result_type(x.value, w.value)
+    patches = Patches(x.value.astype(dtype, copy=False), (height, width), grid, stride)
+    matrix = w.value.astype(dtype, copy=False).reshape(-1, n_kernels)
+
+    def by_patch(g: np.ndarray) -> np.ndarray:
+        return np.ascontiguousarray(g).reshape(-1, n_kernels)
+
+    return operation(
+        "conv",
+        patches.times(matrix, b.value).reshape(len(x), *grid, n_kernels),
+        (x, lambda g: patches.pixel_gradient(by_patch(g), matrix).reshape(x.shape)),
+        (w, lambda g: patches.matrix_gradient(by_patch(g), len(matrix)).reshape(w.shape)),
+        (b, lambda g: column_sums(by_patch(g))),
+    )
 
 
 def max_pool(images: Operand, size: int | tuple[int, int] = 2, stride: int | None = None) -> Tensor:
@@ -55,28 +70,6 @@ def max_pool(images: Operand, size: int | tuple[int, int] = 2, stride: int | Non
         return gradient
 
     return operation("max-pool", y, (x, route))
-
-
-def _patches(x: Tensor, height: int, width: int, stride: int) -> Tensor:
-    """A row for each position of the window, holding the pixels under it."""
-    n_images, _, _, n_channels = x.shape
-    rows, columns = _positions(x, height, width, stride)
-    image, down, across, channel = x.value.strides
-    shape = (n_images, rows, columns, height, width, n_channels)
-    windows = as_strided(x.value, shape, (image, stride * down, stride * across, down, across, channel))
-    n_pixels = height * width * n_channels
-    if n_channels == 1:  # the same table, copied along whole image rows rather than in short runs
-        table = windows.transpose(3, 4, 5, 0, 1, 2).reshape(n_pixels, -1).T
-    else:
-        table = windows.reshape(-1, n_pixels)
-
-    def add_back(g: np.ndarray) -> np.ndarray:
-        gradient = np.zeros(x.shape, g.dtype)
-        lines = gradient.reshape(*x.shape[:2], -1)
-        _add_patches(lines, g.reshape(*shape[:4], -1), stride, stride * n_channels)
-        return gradient
-
-    return operation("patches", table, (x, add_back))
 
 
 def _pad(x: Tensor, vertical: tuple[int, int], horizontal: tuple[int, int]) -> Tensor:
@@ -114,19 +107,6 @@ def _batch(images: Operand) -> Tensor:
 
 
 @kernel
-def _add_patches(lines: np.ndarray, patches: np.ndarray, down: int, across: int) -> None:
-    """Add each patch onto the pixels it was copied from. A line is one image row, channels and all."""
-    n_images, rows, columns, height, run = patches.shape
-    for n in range(n_images):
-        for i in range(rows):
-            for j in range(columns):
-                start = np.uint64(j * across)  # unsigned: numba then need not allow for negative indices
-                for a in range(height):
-                    for k in range(run):
-                        lines[n, i * down + a, start + np.uint64(k)] += patches[n, i, j, a, k]
-
-
-@kernel
 def _find_maxima(
     x: np.ndarray, height: int, width: int, down: int, across: int, y: np.ndarray, winners: np.ndarray
 ) -> None:
@@ -153,9 +133,8 @@ def _find_maxima(
 
 @kernel
 def _larger(best: float, winner: Any, pixel: float, number: Any) -> tuple[float, Any]:
-    return (
-        (pixel, np.uint32(number)) if (pixel > best) | np.isnan(pixel) else (best, winner)
-    )  # NaN is passed on
+    wins = (pixel > best) | np.isnan(pixel)  # NaN is passed on
+    return (pixel, np.uint32(number)) if wins else (best, winner)
 
 
 @kernel

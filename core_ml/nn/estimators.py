@@ -18,6 +18,7 @@ from .training import NetworkEstimator
 
 # Convolving fewer pixels than this does not pay for a thread.
 PIXELS_PER_THREAD = 12_000
+MAX_THREADS = 8
 
 
 class _Classifier(ClassifierMixin, NetworkEstimator):
@@ -189,9 +190,8 @@ class ConvClassifier(_Classifier):
 
     def _n_threads(self, batch_size: int) -> int:
         assert self.image_shape_ is not None
-        return int(
-            np.clip(batch_size * math.prod(self.image_shape_[:2]) // PIXELS_PER_THREAD, 1, min(batch_size, 8))
-        )
+        n_pixels = batch_size * math.prod(self.image_shape_[:2])
+        return max(1, min(n_pixels // PIXELS_PER_THREAD, batch_size, MAX_THREADS))
 
     def _front_layers(self, rng: np.random.Generator) -> tuple[list[Layer], int]:
         assert self.image_shape_ is not None

@@ -8,7 +8,7 @@ from numpy.typing import ArrayLike
 
 from .convolution import conv2d
 
-# An image is filtered in tiles whose patches hold about this many numbers, whatever its size.
+# An image is filtered in tiles whose patches hold about this many numbers, so that Ctrl-C is soon answered.
 PATCH_BUDGET = 500_000
 
 _SOBEL = np.outer([1.0, 2, 1], [1, 0, -1])

@@ -7,7 +7,7 @@ from numpy.typing import ArrayLike
 
 from ..compiled import kernel
 from .autodiff import Operand, Tensor, as_tensor, operation
-from .products import add_to_rows, column_sums, product
+from .products import column_sums, product
 
 
 def affine(inputs: Operand, weights: Operand, bias: Operand) -> Tensor:
@@ -19,7 +19,7 @@ def affine(inputs: Operand, weights: Operand, bias: Operand) -> Tensor:
             f"{w.shape[1:]}, but the batch has shape {x.shape} and the bias {b.shape}"
         )
     y = product(x.value, w.value)
-    add_to_rows(y, b.value)
+    y += b.value
     return operation(
         "affine",
         y,

@@ -1,7 +1,7 @@
 """Layers: operations of the engine together with the weights they learn."""
 
 import math
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from pathlib import Path
 
 import numpy as np
@@ -29,14 +29,7 @@ class Layer:
 
     def parameters(self) -> list[Tensor]:
         """The tensors to learn: this layer's, and those of the layers it holds, each once."""
-        found: list[Tensor] = []
-        for attribute in vars(self).values():
-            for part in attribute if isinstance(attribute, list | tuple) else [attribute]:
-                if isinstance(part, Layer):
-                    found += part.parameters()
-                elif isinstance(part, Tensor):
-                    found.append(part)
-        return list(dict.fromkeys(found))
+        return list(dict.fromkeys(_tensors_in(vars(self))))
 
     @property
     def n_parameters(self) -> int:
@@ -166,6 +159,16 @@ class Sequential(Layer):
             rows.append((type(layer).__name__, " x ".join(map(str, x.shape[1:])), f"{layer.n_parameters:,}"))
         rows.append(("Total", "", f"{self.n_parameters:,}"))
         return "\n".join(f"{name:<12}{shape:<16}{count:>12}" for name, shape, count in rows)
+
+
+def _tensors_in(holder: object) -> Iterator[Tensor]:
+    if isinstance(holder, Tensor):
+        yield holder
+    elif isinstance(holder, Layer):
+        yield from holder.parameters()
+    elif isinstance(holder, list | tuple | dict):
+        for part in holder.values() if isinstance(holder, dict) else holder:
+            yield from _tensors_in(part)
 
 
 def _initial_parameters(shape: tuple[int, ...], seed: Seed, dtype: DTypeLike) -> tuple[Tensor, Tensor]:

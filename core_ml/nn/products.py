@@ -1,7 +1,5 @@
 """The array work of a dense layer, tuned for the shapes that training meets."""
 
-import math
-
 import numpy as np
 
 from ..compiled import simd_kernel
@@ -10,7 +8,7 @@ from ..compiled import simd_kernel
 def product(a: np.ndarray, b: np.ndarray) -> np.ndarray:
     """``a @ b``, skipping the zeros of ``a`` where that beats BLAS.
 
-    It does for a batch of drawings or word counts, and for a gradient that came through max-pooling.
+    It does for a batch of drawings or word counts.
     """
     # Smaller products are not worth the look, and larger ones have BLAS's threads.
     if 1e6 < a.size * b.shape[1] < 1e8 and b.shape[1] >= 64 and a.dtype == b.dtype == np.float32:
@@ -20,14 +18,6 @@ def product(a: np.ndarray, b: np.ndarray) -> np.ndarray:
             _sum_weighted_rows(a, np.ascontiguousarray(b), result)
             return result
     return a @ b
-
-
-def add_to_rows(table: np.ndarray, row: np.ndarray) -> None:
-    """``table += row``. numpy pays for each row, so a convolution's many short ones are first joined."""
-    if len(table) > 1000:
-        n_joined = math.gcd(len(table), 64)
-        table, row = table.reshape(-1, n_joined * len(row)), np.tile(row, n_joined)
-    table += row
 
 
 def column_sums(table: np.ndarray) -> np.ndarray:

@@ -1,5 +1,6 @@
 """Named arrays in an ``.npz`` file: written whole or not at all, and never pickled."""
 
+import os
 import tempfile
 import zipfile
 import zlib
@@ -10,10 +11,15 @@ import numpy as np
 
 
 def write_arrays(path: str | Path, arrays: dict[str, Any]) -> None:
-    with tempfile.TemporaryDirectory(dir=Path(path).parent) as folder:
+    target = Path(path).resolve()
+    target.parent.mkdir(parents=True, exist_ok=True)
+    with tempfile.TemporaryDirectory(dir=target.parent) as folder:
         draft = Path(folder) / "draft.npz"
-        np.savez(draft, **arrays)
-        draft.replace(path)
+        with draft.open("wb") as file:
+            np.savez(file, **arrays)
+            file.flush()
+            os.fsync(file.fileno())  # or a power cut could leave the new name on an empty file
+        draft.replace(target)
 
 
 def read_arrays(path: str | Path) -> dict[str, np.ndarray]:

@@ -4,7 +4,7 @@ Usage: python digit_pad.py [mnist.npz | FOLDER]
 
 Space or a right click clears the pad; Escape closes it. The network learns from scikit-learn's 8x8 digits
 unless you give it others. It knows only what it was trained on, so each drawing is first framed as the
-training digits are: try leaving that out.
+training digits are: try leaving that out. Most of scikit-learn's sevens are crossed, so cross yours.
 """
 
 import sys

@@ -201,3 +201,32 @@ def test_a_mostly_zero_batch_matches_pytorch(n_rows):
         np.float32,
         tolerance=1e-4,
     )
+
+
+@pytest.mark.parametrize(
+    ("depth", "n_kernels", "window", "stride"),
+    [(1, 1, (1, 1), 1), (3, 5, (2, 3), 1), (8, 40, (3, 2), 2), (16, 3, (1, 1), 1), (70, 64, (3, 3), 1)],
+)
+def test_a_convolution_of_several_blocks_of_patches_matches_pytorch(depth, n_kernels, window, stride):
+    rng = np.random.default_rng(0)
+    images = rng.normal(size=(depth, 31, 29, 3)).T  # not contiguous
+    arrays = images, rng.normal(size=(*window, depth, n_kernels)), rng.normal(size=n_kernels)
+    ours, theirs = (
+        [nn.Tensor(each) for each in arrays],
+        [torch.tensor(each, requires_grad=True) for each in arrays],
+    )
+    y = nn.conv2d(*ours, stride=stride)
+    x, w, b = theirs
+    expected = torch.conv2d(x.permute(0, 3, 1, 2), w.permute(3, 2, 0, 1), b, stride).permute(0, 2, 3, 1)
+    upstream = rng.normal(size=y.shape)
+    y.backward(upstream)
+    expected.backward(torch.tensor(upstream))
+    assert np.allclose(y.value, expected.detach().numpy())
+    assert np.allclose(nn.conv2d(*arrays, stride=stride).value, y.value)
+    for mine, other in zip(ours, theirs, strict=True):
+        assert np.allclose(mine.grad, other.grad.numpy())
+
+
+def test_a_convolution_refuses_a_bias_of_another_length():
+    with pytest.raises(ValueError, match="3 kernels take a bias of shape"):
+        nn.conv2d(np.ones((1, 4, 4, 1)), np.ones((2, 2, 1, 3)), np.ones(2))

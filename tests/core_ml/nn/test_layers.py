@@ -110,3 +110,24 @@ def test_weights_are_saved_and_loaded(tmp_path):
 def test_mistakes_are_named(mistake, message):
     with pytest.raises((ValueError, TypeError), match=message):
         mistake()
+
+
+def test_layers_held_in_dicts_and_nested_lists_are_learned():
+    class Branches(nn.Layer):
+        def __init__(self):
+            self.heads = {"left": nn.Dense(2, 3), "right": [[nn.Dense(3, 1)], nn.Tensor([0.0])]}
+
+    assert Branches().n_parameters == 9 + 4 + 1
+
+
+def test_a_failed_save_leaves_the_older_file_whole(tmp_path, monkeypatch):
+    def full_disk(_):
+        raise OSError("no space left")
+
+    older, newer, path = nn.Dense(2, 3, seed=0), nn.Dense(2, 3, seed=1), tmp_path / "new" / "weights.npz"
+    older.save_weights(path)
+    monkeypatch.setattr("os.fsync", full_disk)
+    with pytest.raises(OSError, match="no space"):
+        newer.save_weights(path)
+    newer.load_weights(path)
+    assert np.array_equal(newer.weights.value, older.weights.value) and list(path.parent.iterdir()) == [path]
