@@ -43,9 +43,8 @@ def adapter_row(n_copies: int, target: float | None = None) -> Row:
 def plain_loop(names: list[str], seeds: int, steps: int) -> list[float]:
     regrets = []
     for name in names:
-        env = gym.make(name)
-        mdp = ozgym.MDP.from_env(env, discount=DISCOUNT)
-        best, limit = ozgym.solve(mdp), env.spec and env.spec.max_episode_steps
+        mdp = ozgym.MDP.from_env(gym.make(name), discount=DISCOUNT)
+        best, limit = ozgym.solve(mdp), gym.spec(name).max_episode_steps
         for rule, seed in product(RULES, range(seeds)):
             agent = rule(mdp, seed=seed, episode_limit=limit)
             regrets += [

@@ -1,6 +1,6 @@
 """Exact regret in stable-baselines3's log."""
 
-from typing import Any
+from typing import Any, Literal
 
 from agents.planning.solve import solve
 from agents.sb3.extra import base_class
@@ -29,7 +29,7 @@ class RegretCallback(BaseCallback):
         every: int = 1000,
         *,
         discount: float | None = None,
-        horizon: int | str | None = None,
+        horizon: int | Literal["env"] | None = None,
         deterministic: bool = True,
     ) -> None:
         super().__init__()

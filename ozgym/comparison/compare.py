@@ -5,7 +5,7 @@ import warnings
 from collections.abc import Callable, Iterable, Mapping
 from contextlib import closing
 from pathlib import Path
-from typing import Any
+from typing import Any, Literal
 
 import joblib
 import numpy as np
@@ -31,7 +31,7 @@ def compare(
     steps: int = 100_000,
     points: int = 20,
     discount: float | None = None,
-    horizon: int | str | None = None,
+    horizon: int | Literal["env"] | None = None,
     workers: int | None = None,
     scheduler: str | None = None,
     keep: str | Path | None = "ozgym-output/runs",
@@ -78,8 +78,8 @@ def compare(
 
     if n_foreign := sum(not result.error and result.key != run.key for run, result in results.items()):
         warnings.warn(
-            f"{n_foreign:,} runs were done by workers with another install of ozgym, Python or a library; "
-            "their results may differ from this machine's, and will not be reused",
+            f"{n_foreign:,} runs were done by workers whose ozgym, Python or libraries are not those here; "
+            "their results may differ too, and will not be reused",
             RuntimeWarning,
             stacklevel=2,
         )

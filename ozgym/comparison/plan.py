@@ -8,7 +8,7 @@ import runpy
 from collections import Counter
 from collections.abc import Iterable, Mapping
 from numbers import Number
-from typing import Any
+from typing import Any, Literal
 
 import numpy as np
 
@@ -24,7 +24,7 @@ from ozgym.comparison.runs import Contender, Task
 from ozgym.sources import open_env, title_of
 
 
-def tasks_of(problems: Any, discount: float | None, horizon: int | str | None) -> list[Task]:
+def tasks_of(problems: Any, discount: float | None, horizon: int | Literal["env"] | None) -> list[Task]:
     """Open and solve each problem, once for all its runs."""
     tasks = []
     for name, problem in _named(problems, _problem_name, "problem").items():
@@ -52,7 +52,7 @@ def contenders_of(agents: Any, settings: Mapping[str, Any]) -> list[Contender]:
         given, own = entry if _has_settings(entry) else (entry, {})
         agent = _agent(given)
         takes = setting_names(agent) if isinstance(agent, str) else _learner_settings(agent)
-        if unknown := own.keys() - takes:
+        if unknown := set[str](own) - takes:
             raise ValueError(f"{name} has no setting {min(unknown)!r}; it has {', '.join(sorted(takes))}")
         unused -= takes
         grid = {key: value for key, value in settings.items() if key in takes} | dict(own)

@@ -84,7 +84,7 @@ def test_a_users_problem_reaches_the_workers_whatever_its_labels(tmp_path):
 def test_a_worker_with_other_code_does_not_pass_for_this_one(monkeypatch, tmp_path):
     monkeypatch.setattr("ozgym.comparison.runs.source_digest", lambda: "another version")
     for _ in range(2):
-        with pytest.warns(RuntimeWarning, match="1 runs were done by workers with another install"):
+        with pytest.warns(RuntimeWarning, match="1 runs were done by workers whose ozgym"):
             assert (
                 ozgym.compare(GRID, "mine.py:Fragile", {"folder": str(tmp_path)}, seeds=1, **SMALL).n_reused
                 == 0
