@@ -2,7 +2,7 @@
 
 Ours is the whole way from the file to a checked model, graph or data set. The peer is pandas reading the same
 file into a data frame, told the separator and encoding that we must find; for links it is told to keep the
-labels as text, as we do. Each time is the least of up to three.
+labels as text, as we do, unless the row says otherwise. Each time is the least of up to three.
 """
 
 import tempfile
@@ -72,11 +72,17 @@ def run() -> Iterator[Row]:
         table[["state", "next_state"]].to_csv(text, index=False, header=["source", "target"])
         yield reading("1M links", text, partial(pd.read_csv, dtype=str), read_links)
         rng = np.random.default_rng(0)
+        numbered = pd.DataFrame(rng.integers(200_000, size=(len(table), 2)), columns=["source", "target"])
+        numbered.to_csv(text, index=False)
+        yield reading("1M links between numbered pages", text, partial(pd.read_csv, dtype=str), read_links)
+        yield reading("the same, which pandas reads as integers", text, partial(pd.read_csv), read_links)
         pd.DataFrame(rng.dirichlet(np.ones(1000), 1000)).to_csv(text)
         yield reading("a matrix of 1,000 states", text, partial(pd.read_csv))
         data = pd.DataFrame(rng.normal(size=(len(table), 4)).round(6), columns=list("abcd"))
         data.mask(data > 2.5).assign(kind=table.action).to_csv(text, index=False, na_rep="NA")
         yield reading("1M rows with gaps and text", text, partial(pd.read_csv), read_dataset)
+        data.assign(name=[f"id{row}" for row in data.index]).to_csv(text, index=False)
+        yield reading("1M rows with a column of ids", text, partial(pd.read_csv), read_dataset)
 
     names = [spec.name for spec in gym.registry.values() if spec.namespace == "ozgym"]
     for name, settings in [(name, dict[str, Any]()) for name in names] + LARGE:

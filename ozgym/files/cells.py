@@ -18,6 +18,11 @@ AMBIGUOUS = {mark: re.compile(rf"[-+]?[1-9]\d{{0,2}}[{mark}]\d{{3}}") for mark i
 GROUPED = re.compile(r"[-+]?[1-9]\d{0,2}(?P<mark>[ '’.,])\d{3}((?P=mark)\d{3})*((?!(?P=mark))[.,]\d*)?")
 CURRENCIES = "$€£¥₹"
 CURRENCY = re.compile(rf"(?<![\d.,])[{CURRENCIES}] ?| ?[{CURRENCIES}]$")
+# Two marks in one number show that the first parts thousands.
+THOUSANDS = {mark: re.compile(rf"\d[{mark}]\d{{3}}[.,]\d") for mark in ".,"}
+# Written out in plain digits, 1½ would be 11/2 and 10² would be 102.
+RAISED = re.compile(r"\d[¹²³⁰-₉¼-¾⅐-⅟]")
+TYPOGRAPHY = str.maketrans("−–⁄", "--/")
 OTHER_MARK = {".": ",", ",": "."}
 
 
@@ -39,12 +44,13 @@ def likeness_of(label: str) -> str:
 
 
 def decimal_mark(cells: Iterable[str], separator: str) -> str:
-    """The mark that the numbers among ``cells`` show. If none does, semicolons go with commas."""
+    """The mark that the numbers among ``cells`` show. If neither or both, semicolons go with commas."""
     numbers = [number for cell in set(cells) for number in _fraction(cell) or ()]
-    for mark in ".,":
+    usual = "," if separator == ";" else "."
+    for mark in usual, OTHER_MARK[usual]:
         if any(mark in number and not AMBIGUOUS[mark].fullmatch(number) for number in numbers):
             return mark
-    return "," if separator == ";" else "."
+    return usual
 
 
 def looks_numeric(text: str) -> bool:
@@ -63,6 +69,18 @@ def number_in(cell: Any, decimal: str) -> float:
     return numerator / denominator if denominator else math.nan
 
 
+def numbers_in(cells: list[Any], decimal: str) -> list[float]:
+    """`number_in` for the cells of one column, where ``1,200,000`` settles what ``1,200`` means."""
+    mark = OTHER_MARK[decimal]
+    values = [number_in(cell, decimal) for cell in cells]
+    read = (str(cell) for cell, value in zip(cells, values, strict=True) if not math.isnan(value))
+    if any(map(math.isnan, values)) and any(map(THOUSANDS[mark].search, read)):
+        for at, cell in enumerate(cells):
+            if math.isnan(values[at]) and looks_numeric(text := str(cell)):
+                values[at] = number_in(text.replace(mark, ""), decimal)
+    return values
+
+
 def why_no_number(cell: Any, decimal: str) -> str:
     """What to change in a cell that `number_in` could not read."""
     text, mark = text_of(cell), OTHER_MARK[decimal]
@@ -77,7 +95,9 @@ def _fraction(text: str) -> tuple[str, str] | None:
     """The numerator and denominator that ``text`` spells, each a bare `NUMBER`."""
     if NUMBER.fullmatch(text):
         return text, "1"
-    text = unicodedata.normalize("NFKC", text).replace("−", "-").replace("⁄", "/").strip()
+    if RAISED.search(text):
+        return None
+    text = unicodedata.normalize("NFKC", text).translate(TYPOGRAPHY).strip()
     over, slash, under = (text[:-1], "/", "100") if text.endswith("%") else text.partition("/")
     parts = _bare(over), _bare(under) if slash else "1"
     return parts if all(map(NUMBER.fullmatch, parts)) else None

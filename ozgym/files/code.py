@@ -16,10 +16,13 @@ def run_function(path: Path, name: str, discount: float | None, settings: dict[s
     """
     try:
         return _run(path, name, discount, settings)
-    except ValueError as error:  # a command prints these without their traceback
+    except SyntaxError as error:
+        raise ValueError(f"{error.filename}, line {error.lineno}: {error.msg}") from error
+    except Exception as error:  # a command prints a ValueError as one line
         frames = traceback.extract_tb(error.__traceback__)
         if lines := [frame.lineno for frame in frames if Path(frame.filename) == path.absolute()]:
-            raise ValueError(f"{path}, line {lines[-1]}: {error}") from error
+            kind = "" if isinstance(error, ValueError) else f"{type(error).__name__}: "
+            raise ValueError(f"{path}, line {lines[-1]}: {kind}{error}") from error
         raise
 
 

@@ -11,15 +11,22 @@ from ozgym.files.table import Table
 
 SOURCE = "source", "from", "src", "page", "from_node_id"
 TARGET = "target", "to", "dst", "destination", "link", "links_to", "to_node_id"
-NAMES = SOURCE + TARGET
+WEIGHT = "weight", "weights", "count"
+NAMES = SOURCE + TARGET + WEIGHT
 
 
 def graph_from(table: Table) -> tuple[sparse.csr_array, Labels]:
     """See `read_links`."""
     if table.find(*SOURCE) is None or table.find(*TARGET) is None:
         table = _with_header(table)
-    source, weight = table.column(*SOURCE), table.find("weight", "count")
-    (sources, targets), pages = table.texts(source, table.column(*TARGET))
+    source, target, weight = table.column(*SOURCE), table.column(*TARGET), table.find(*WEIGHT)
+    (sources, targets), pages = table.texts(source, target)
+    if any(table.preamble) and (table.header[source] in pages or table.header[target] in pages):
+        raise ValueError(
+            f"{table.source}, row {len(table.preamble) + 1}: cannot tell whether this is the header or a "
+            "link; put the header source,target in the first row"
+        )
+    table.warn_of_unread(source, target, weight)
     named = np.array(list(map(bool, pages)))
     table.refuse(~named[sources], source, "the cell is empty; name the page that the link is on")
     if not named[targets].any():
@@ -36,7 +43,7 @@ def graph_from(table: Table) -> tuple[sparse.csr_array, Labels]:
 def _with_header(table: Table) -> Table:
     """A list that has no header starts with a link, which shows in that its pages come up again."""
     for row, line in enumerate(table.preamble, 1):
-        if line and not line.startswith(("#", "%")):
+        if line and not line.startswith("#"):
             raise ValueError(
                 f"{table.source}, row {row}: cannot tell whether {line!r} is a title or a link; "
                 "put the header source,target or source,target,weight above the links"
@@ -48,4 +55,4 @@ def _with_header(table: Table) -> Table:
         )
     first = pd.DataFrame([table.header], [len(table.preamble) + 1], table.cells.columns, dtype=object)
     header = ["source", "target", "weight"][: len(table.header)]
-    return replace(table, header=header, cells=pd.concat([first, table.cells]))
+    return replace(table, preamble=[], header=header, cells=pd.concat([first, table.cells]))

@@ -2,6 +2,7 @@
 
 import difflib
 import re
+import warnings
 from contextlib import suppress
 from pathlib import Path
 from typing import Any
@@ -15,13 +16,16 @@ from envs.markov.chain import MarkovChain
 from envs.markov.labels import Labels
 from envs.markov.mdp import MDP
 from envs.problems.grid import grid_world
-from ozgym.files.cells import number_in
+from ozgym.files.cells import key_of, number_in
 from ozgym.files.code import run_function
 from ozgym.files.text import WORKBOOKS, read_text
 
 CODE = re.compile(r"(.+\.py)(?::(.*))?")
-SETTINGS = "discount", "start"
-SETTING_LINE = re.compile(r"#?\s*(\w+)\s*([=:,;\t])[\s=:,;]*(.+)")
+SETTINGS = {
+    **dict.fromkeys(["discount", "discountfactor", "gamma", "γ"], "discount"),
+    **dict.fromkeys(["start", "startstate", "startingstate", "initialstate"], "start"),
+}
+SETTING_LINE = re.compile(r"#?\s*(\w+(?: \w+)?) *([=:,;\t])[\s=:,;]*(.+)")
 # No row of a map has a comma, a semicolon or a word in it; its settings have an equals sign.
 TABLE_LINE = re.compile(r"^[^=\n]*([,;]|[a-z]{2}[\t |]+[a-z]{2})", re.MULTILINE | re.IGNORECASE)
 
@@ -79,7 +83,8 @@ def read_links(path: str | Path) -> tuple[sparse.csr_array, Labels]:
     from ozgym.files import links
     from ozgym.files.reader import read_table
 
-    return links.graph_from(read_table(path, links.NAMES, text=[0, 1, *links.NAMES]))
+    labels: list[str | int] = [0, 1, *links.SOURCE, *links.TARGET]
+    return links.graph_from(read_table(path, links.NAMES, text=labels, comments=True))
 
 
 def _adjusted(problem: Any, discount: float | None, start: Any) -> MDP | MarkovChain:
@@ -147,14 +152,19 @@ def _read_table(path: Path, discount: float | None, start: Any) -> MDP | MarkovC
 
 def _settings_in(preamble: list[str], path: Path) -> dict[str, str]:
     """The settings above a header. Other lines are a title, but a near miss would change the problem."""
-    written = {}
+    written: dict[str, str] = {}
     for row, line in enumerate(preamble, 1):
-        if setting := SETTING_LINE.fullmatch(line):
-            name, sign, value = setting[1].lower(), setting[2], setting[3]
-            if name in SETTINGS:
-                written[name] = value
-            elif sign == "=" and (nearest := difflib.get_close_matches(name, SETTINGS)):
-                raise ValueError(f"{path}, row {row}: there is no setting {name!r}; write {nearest[0]!r}")
+        if not (setting := SETTING_LINE.fullmatch(line)):
+            continue
+        typed, sign, value = setting.groups()
+        if name := SETTINGS.get(key_of(typed)):
+            if written.setdefault(name, value) != value:
+                raise ValueError(f"{path}, row {row}: the {name} is set twice; delete one line")
+        elif sign == "=":
+            fault = f"{path}, row {row}: there is no setting {typed!r}"
+            if nearest := difflib.get_close_matches(key_of(typed), SETTINGS):
+                raise ValueError(f"{fault}; write {SETTINGS[nearest[0]]!r}")
+            warnings.warn(f"{fault}, so the line is read as a title", stacklevel=2)
     return written
 
 

@@ -3,22 +3,26 @@
 import csv
 import io
 import re
+import warnings
 from collections import Counter
-from collections.abc import Collection
+from collections.abc import Collection, Iterable
 from itertools import chain, islice
 from pathlib import Path
+from statistics import multimode
 
 import numpy as np
 import pandas as pd
-from python_calamine import CalamineError, CalamineWorkbook
 
 from envs.markov.limits import check_size
-from ozgym.files.cells import NUMBER, ZERO_PADDED, decimal_mark, key_of, text_of
+from ozgym.files.cells import NUMBER, ZERO_PADDED, decimal_mark, key_of, looks_numeric, text_of
 from ozgym.files.table import Table
 from ozgym.files.text import WORKBOOKS, read_text
+from ozgym.files.workbook import cells_below, rows_of, visible_sheets
 
 # The header, the separator and the decimal mark are judged from this much of a file.
 HEAD_ROWS, HEAD_LETTERS = 100, 100_000
+# A word straight after the sign is a label: #python.
+COMMENT = re.compile(r"\n[#%]+(?![\w#%])(.*)")
 
 Rows = list[list[str]]
 
@@ -28,6 +32,7 @@ def read_table(
     names: Collection[str] = (),
     text: Collection[str | int] = (),
     gaps: Collection[str] = (),
+    comments: bool = False,
 ) -> Table:
     """Read a CSV file or a workbook.
 
@@ -35,14 +40,17 @@ def read_table(
         names: column names that may be expected, which help to find the header and the sheet.
         text: the columns, by name or position, to keep as typed even if they look like numbers.
         gaps: words that may be read as empty cells among numbers, which is far quicker than as text.
+        comments: whether the lines of a text file that start with ``#`` or ``%`` count as blank.
     """
     keys = set(map(key_of, names))
-    if Path(path).suffix.lower() in WORKBOOKS:
-        source, head, cells = _read_workbook(path, keys)
-        top, separator = _header_row(head, keys), "\t"
-        cells, decimal = cells.iloc[top + 1 :], decimal_mark(chain(*head[top + 1 :]), separator)
+    if is_workbook := Path(path).suffix.lower() in WORKBOOKS:
+        source, head, top, cells = _read_workbook(path, keys)
+        separator = "\t"
+        decimal = decimal_mark(chain(*head[top + 1 :]), separator)
     else:
         source, contents = str(path), read_text(path)
+        if comments:
+            contents = _without_comments(contents, keys)
         separator, head = _split_head(source, contents)
         top = _header_row(head, keys)
         decimal = decimal_mark(chain(*head[top + 1 :]), separator)
@@ -62,10 +70,20 @@ def read_table(
         cells = cells.drop(index=cells.index[blank])
     preamble = [separator.join(filter(None, row)) for row in head[:top]]
     table = Table(source, preamble, [header[column] for column in used], cells, decimal)
-    if not table.header[-1]:
+    if not (table.header[-1] or is_workbook):  # a stray separator has pushed a row's cells along
         advice = "'{}' has no name above it; name its column, or put quotes around a cell that holds a comma"
         table.refuse(cells.iloc[:, -1].notna().to_numpy(), len(used) - 1, advice)
     return table
+
+
+def _without_comments(contents: str, keys: set[str]) -> str:
+    """A comment that holds nothing but expected names is the header, and loses only its sign."""
+
+    def kept(comment: re.Match[str]) -> str:
+        words = set(map(key_of, re.findall(r"\w+", comment[1])))
+        return "\n" + (comment[1] if len(words) > 1 and words <= keys else "")
+
+    return COMMENT.sub(kept, "\n" + contents)[1:]
 
 
 def _blank_rows(cells: pd.DataFrame) -> np.ndarray:
@@ -77,16 +95,33 @@ def _blank_rows(cells: pd.DataFrame) -> np.ndarray:
 
 
 def _header_row(head: Rows, keys: set[str]) -> int:
-    """The first row with the most of the expected names, among those that are as full as the data."""
-    sizes = [sum(map(bool, row)) for row in head]
-    counts = Counter(size for size in sizes if size > 1)
-    usual = max(counts, key=lambda size: (counts[size], size), default=1)
-    # The corner above a column of row labels may be empty, and a title is never mistaken for that.
-    full = [at for at, row in enumerate(head) if sizes[at] and sizes[at] + (not row[0]) >= usual]
-    known = [len(keys.intersection(map(key_of, filter(None, row)))) for row in head]
+    """The first row with the expected names; or else the first that is as full and as wide as the data."""
+    known = [_count_known(row, keys) for row in head]
     if max(known, default=0) >= 3:
         return known.index(max(known))
-    return max(full, key=lambda at: known[at] >= min(2, len(keys)), default=0)
+    filled = {at: [column for column, cell in enumerate(row) if cell] for at, row in enumerate(head)}
+    filled = {at: columns for at, columns in filled.items() if columns}
+    several = [columns for columns in filled.values() if len(columns) > 1] or [[0]]
+    size, last = _commonest(map(len, several)), _commonest(columns[-1] for columns in several)
+
+    def merit(at: int) -> tuple[bool, bool, bool]:
+        columns = filled[at]
+        # The corner above a column of row labels may be empty, and a title is never mistaken for that.
+        full = len(columns) + (columns[0] > 0) >= size and columns[-1] >= last
+        # A title with a comma may be as full, but then come a blank row, words alone, and numbers.
+        numeric = [any(map(looks_numeric, row)) for row in islice(filter(any, head[at + 1 :]), 2)]
+        is_title = at + 1 not in filled and numeric == [False, True]
+        return known[at] >= min(2, len(keys)) and (full or len(columns) > 1), full, not is_title
+
+    return max(filled, key=merit, default=0)
+
+
+def _count_known(row: list[str], keys: set[str]) -> int:
+    return len(keys.intersection(map(key_of, filter(None, row))))
+
+
+def _commonest(counts: Iterable[int]) -> int:
+    return max(multimode(counts))
 
 
 def _split_head(source: str, contents: str) -> tuple[str, Rows]:
@@ -101,7 +136,7 @@ def _split_head(source: str, contents: str) -> tuple[str, Rows]:
     def agreement(mark: str) -> float:
         rows = max(Counter(len(row) for row in heads[mark] if len(row) > 1).values(), default=0)
         # Spaces are usually just spaces, so they must cut most rows alike and have no real rival.
-        return rows if mark != " " else rows / 4 * (2 * rows > len(lines))
+        return rows if mark != " " else rows / 4 * (2 * rows > sum(map(any, heads[mark])))
 
     separator = max(heads, key=agreement)
     return separator, [list(map(text_of, row)) for row in heads[separator]]
@@ -149,26 +184,20 @@ def _read_csv(
         raise ValueError(f"{source}: {cause}; check that row's separators and quotes") from None
 
 
-def _read_workbook(path: str | Path, keys: set[str]) -> tuple[str, Rows, pd.DataFrame]:
-    """The first sheet that has an expected name, or else the first with more than a column of notes."""
-    try:
-        with Path(path).open("rb") as file:
-            book = CalamineWorkbook.from_filelike(file)
-        sheets = {name: book.get_sheet_by_name(name, load_merged_cells=False) for name in book.sheet_names}
-    except CalamineError as error:
-        advice = "save it again, without a password or far-off stray cells"
-        raise ValueError(f"{path} cannot be read as a workbook ({error}); {advice}") from None
-    for name, sheet in sheets.items():
-        check_size((sheet.total_height + 1) * (sheet.total_width + 1), f"cells in sheet {name!r} of {path}")
-    heads = {
-        name: [list(map(text_of, row)) for row in sheet.to_python(skip_empty_area=False, nrows=HEAD_ROWS)]
-        for name, sheet in sheets.items()
-    }
+def _read_workbook(path: str | Path, keys: set[str]) -> tuple[str, Rows, int, pd.DataFrame]:
+    """The first sheet with the most of the expected names in its header, and of those one with numbers."""
+    sheets = visible_sheets(path)
+    heads = {name: [list(map(text_of, row)) for row in rows_of(sheets[name], HEAD_ROWS)] for name in sheets}
+    tops = {name: _header_row(head, keys) for name, head in heads.items()}
 
-    def promise(name: str) -> tuple[bool, int]:
-        return sheets[name].width > 1, len(keys.intersection(map(key_of, chain(*heads[name]))))
+    def promise(name: str) -> tuple[bool, bool, int, bool]:
+        header, *rows = heads[name][tops[name] :] or [[]]
+        numeric = any(map(looks_numeric, chain(*rows)))
+        return bool(rows), sheets[name].width > 1, _count_known(header, keys), numeric
 
     name = max(sheets, key=promise)
-    cells = pd.DataFrame(sheets[name].to_python(skip_empty_area=False), dtype=object)
+    if rivals := [repr(other) for other in sheets if other != name and promise(other) == promise(name)]:
+        advice = "to read another, move it to the front"
+        warnings.warn(f"{path}: reading sheet {name!r}, not {', '.join(rivals)}; {advice}", stacklevel=2)
     source = f"{path}, sheet {name!r}" if len(sheets) > 1 else str(path)
-    return source, heads[name], cells.mask(cells.isin(["", " "]))
+    return source, heads[name], tops[name], cells_below(sheets[name], tops[name])

@@ -8,7 +8,7 @@ from dataclasses import dataclass
 import numpy as np
 import pandas as pd
 
-from ozgym.files.cells import CURRENCIES, FLAGS, key_of, likeness_of, number_in, text_of, why_no_number
+from ozgym.files.cells import CURRENCIES, FLAGS, key_of, likeness_of, numbers_in, text_of, why_no_number
 
 
 @dataclass(frozen=True)
@@ -72,8 +72,10 @@ class Table:
         cells = np.concatenate([self.cells.iloc[:, column].to_numpy(object) for column in columns])
         codes, distinct = pd.factorize(cells)
         texts = [*map(text_of, distinct), *([""] if codes.min() < 0 else [])]
-        merged, texts = pd.factorize(np.array(texts, dtype=object))
-        return merged[codes].reshape(len(columns), -1), texts.tolist()
+        if texts != distinct.tolist():  # two cells may now be one text
+            merged, distinct = pd.factorize(np.array(texts, dtype=object))
+            codes, texts = merged[codes], distinct.tolist()
+        return codes.reshape(len(columns), -1), texts
 
     def labels(self, *columns: int) -> tuple[np.ndarray, list[str]]:
         """`texts`, where no cell may be empty."""
@@ -87,11 +89,18 @@ class Table:
 
     def warn_of_lookalikes(self, labels: Sequence[str]) -> None:
         """Labels stay as typed, but two that differ only in letter case or spacing are often a slip."""
+        if all(map(str.isdecimal, labels)):
+            return
         last_spelling = dict(zip(map(likeness_of, labels), labels, strict=True))
         if len(last_spelling) < len(labels):
             label = next(label for label in labels if last_spelling[likeness_of(label)] != label)
             twin = last_spelling[likeness_of(label)]
             warnings.warn(f"{self.source}: {label!r} and {twin!r} count as two labels", stacklevel=2)
+
+    def warn_of_unread(self, *read: int | None) -> None:
+        """A column under a name that is not known may be one that the user counts on."""
+        if unread := [repr(name) for at, name in enumerate(self.header) if name and at not in read]:
+            warnings.warn(f"{self.source}: ignoring the column {', '.join(unread)}", stacklevel=2)
 
     def values(self, column: int) -> np.ndarray:
         """The column's numbers, with NaN wherever there is none."""
@@ -99,7 +108,7 @@ class Table:
         if cells.dtype != object:
             return cells.astype(float)
         codes, distinct = pd.factorize(cells)
-        values = np.array([*(number_in(cell, self.decimal) for cell in distinct.tolist()), np.nan])
+        values = np.array([*numbers_in(distinct.tolist(), self.decimal), np.nan])
         written = "".join(cell for cell in distinct[np.isfinite(values[:-1])] if isinstance(cell, str))
         if len(signs := [sign for sign in CURRENCIES if sign in written]) > 1:
             other = np.array([*(signs[1] in str(cell) for cell in distinct), False])

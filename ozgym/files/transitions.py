@@ -17,14 +17,15 @@ from ozgym.files.cells import key_of
 from ozgym.files.table import Table
 
 # Each column's name, then what else it may be called.
-STATE = "state", "from", "current_state"
+STATE = "state", "from", "from_state", "current_state"
 ACTION = "action", "actions"
-NEXT_STATE = "next_state", "to", "next"
+NEXT_STATE = "next_state", "to", "to_state", "next"
 PROBABILITY = "probability", "prob", "p", "chance"
 REWARD = "reward", "rewards"
 TERMINATED = "terminated", "terminal", "done"
 LABEL_NAMES = STATE + ACTION + NEXT_STATE
-NAMES = LABEL_NAMES + PROBABILITY + REWARD + TERMINATED
+COLUMNS = STATE, ACTION, NEXT_STATE, PROBABILITY, REWARD, TERMINATED
+NAMES = [name for names in COLUMNS for name in names]
 
 
 def is_matrix(table: Table) -> bool:
@@ -112,6 +113,7 @@ def _dynamics(table: Table, chosen: np.ndarray, actions: Sequence[str]) -> tuple
     ends = np.zeros(len(table), dtype=bool) if flag is None else table.flags(flag)
     for labels in states, actions:
         table.warn_of_lookalikes(labels)
+    table.warn_of_unread(*(table.find(*names) for names in COLUMNS))
 
     has_rows = np.bincount(sources, minlength=len(states)) > 0
     if (lost := ~has_rows[targets] & ~ends & (chances > 0)).any():

@@ -13,11 +13,15 @@ from ozgym.files.reader import read_table
 from ozgym.files.table import Table
 
 # Among numbers these mean "not known". Among text they are labels, and only an empty cell is a gap.
-GAPS = "NA", "N/A", "n/a", "#N/A", "NaN", "nan", "NULL", "null", "None", "?", "-", "."
+GAPS = (
+    *("NA", "N/A", "n/a", "NaN", "nan", "NULL", "null", "None", "?", "-", "."),
+    *("#N/A", "#DIV/0!", "#VALUE!", "#NUM!", "#REF!", "#NAME?", "#NULL!"),
+)
 GAP_WORDS = {"", *map(str.casefold, GAPS)}
 TOTAL_WORDS = {"total", "totals", "grandtotal", "sum", "average", "mean"}
+FOOTER_ROWS = 10
 NEARLY_ALL = 0.8
-VOTERS = 1000
+VOTERS = 5000
 
 
 @dataclass(frozen=True)
@@ -57,21 +61,22 @@ def read_dataset(
 ) -> Dataset:
     """``features`` are all but the target unless given. ``text`` columns are categories even if numbers."""
     table = read_table(path, [*filter(None, [target]), *_split(features)], [*text, *_split(text)], GAPS)
-    _check_ends(table)
+    as_text, notes = _find(table, text), _header_notes(table)
+    _check_ends(table, as_text)
     aim = [] if target is None else [table.column(target)]
     chosen = _find(table, features) or [at for at in range(len(table.header)) if at not in aim]
     if set(aim) & set(chosen):
         raise ValueError(f"{target!r} is the target, so it cannot be a feature too")
 
-    as_text, notes = _find(table, text), _header_notes(table)
     columns = [_read_column(table, at, at in as_text) for at in aim]
     for at in chosen:
         column = _read_column(table, at, at in as_text)
-        if reason := _reason_to_skip(column):
+        if reason := _reason_to_skip(column, asked_for=bool(features)):
             notes.append(f"Skipped column {column.name or at + 1!r}: {reason}.")
         else:
             columns.append(column)
 
+    _check_last_is_no_sum(table, columns)
     complete = _complete_rows(table, columns, notes)
     columns = [column.select(complete) for column in columns]
     numeric = [column for column in columns[len(aim) :] if not column.levels]
@@ -113,16 +118,28 @@ def _find(table: Table, names: Sequence[str]) -> list[int]:
     return list(dict.fromkeys(map(table.column, parts)))
 
 
-def _check_ends(table: Table) -> None:
-    """The first row must not be data, and the last must be."""
+def _check_ends(table: Table, as_text: list[int]) -> None:
+    """The header must not be data, and the rows at either end must not be summaries."""
     if all(NUMBER.fullmatch(name) for name in table.header) or table.header == _row(table, 0):
         raise ValueError(f"{table.source}, row {len(table.preamble) + 1}: put one row of column names here")
-    for column, cell in enumerate(_row(table, -1)):
-        if (
-            key_of(cell) in TOTAL_WORDS
-            and table.cells.iloc[:-1, column].ne(table.cells.iat[-1, column]).all()
-        ):
-            raise ValueError(f"{table.place(-1, column)}: {cell!r} marks a summary, not data; delete the row")
+    for index in 0, *range(len(table))[-FOOTER_ROWS:]:
+        for at, cell in enumerate(_row(table, index)):
+            marked = key_of(cell) in TOTAL_WORDS and at not in as_text
+            if marked and table.cells.iloc[:, at].eq(table.cells.iat[index, at]).sum() == 1:
+                raise ValueError(
+                    f"{table.place(index, at)}: {cell!r} marks a summary; delete the row, "
+                    f"or pass --text {table.header[at]!r} if it is data"
+                )
+
+
+def _check_last_is_no_sum(table: Table, columns: list[Column]) -> None:
+    """A row of sums often has no label. In few rows or one column, the match could be chance."""
+    numbers = [column.values for column in columns if not column.levels]
+    sums = [
+        values[-1] and np.isclose(values[-1], np.nansum(values[:-1]), rtol=1e-9, atol=0) for values in numbers
+    ]
+    if len(table) > 5 and len(sums) > 1 and all(sums):
+        raise ValueError(f"{table.place(-1)} holds the sums of the rows above it; delete the row")
 
 
 def _header_notes(table: Table) -> list[str]:
@@ -155,23 +172,28 @@ def _read_column(table: Table, at: int, as_text: bool) -> Column:
 
 
 def _mostly_text(cells: pd.Series) -> bool:
-    """Judged by the commonest cells, gaps apart. A number like 007 is a code, and makes the column text."""
-    votes = 0
-    for cell, count in cells.value_counts(sort=False).nlargest(VOTERS).items():
+    """Judged by a sample of the cells, gaps apart. A number like 007 is a code, and makes the column text.
+
+    A slash votes for text: among data, 3/2024 and 120/80 are a month and a blood pressure.
+    """
+    votes, filled = 0, cells.dropna()
+    for cell, count in filled.sample(min(len(filled), VOTERS), random_state=0).value_counts().items():
         if ZERO_PADDED.fullmatch(text := text_of(cell)):
             return True
         if text.casefold() not in GAP_WORDS:
-            votes += -count if looks_numeric(text) else count
+            votes += -count if looks_numeric(text) and "/" not in text else count
     return votes >= 0
 
 
-def _reason_to_skip(column: Column) -> str:
+def _reason_to_skip(column: Column, asked_for: bool) -> str:
     known = np.count_nonzero(~np.isnan(column.values))
     distinct = sum(map(bool, column.levels))
     if not column.name:
         return "it has no name"
     if known == 0:
         return "it is empty"
+    if 2 * known < len(column.values) and not asked_for:  # its gaps would cost most of the rows
+        return f"only {known:,} of {len(column.values):,} rows are filled; name it in --features to use it"
     if distinct == 1:
         return "it holds one text throughout"
     if distinct > NEARLY_ALL * known:
@@ -188,7 +210,7 @@ def _complete_rows(table: Table, columns: list[Column], notes: list[str]) -> np.
         notes.append(
             f"Left out {len(rows):,} of {len(table):,} rows for gaps in "
             + ", ".join(f"{column.name} ({count:,})" for column, count in counts if count)
-            + f": row{'s' * (len(rows) > 1)} {', '.join(map(str, rows[:8]))}{', ...' * (len(rows) > 8)}."
+            + f": row{'s' * (len(rows) > 1)} {', '.join(map(str, rows[:8]))}{' and more' * (len(rows) > 8)}."
         )
     if complete.sum() < 2:
         raise ValueError(" ".join([f"{table.source} needs at least two rows without gaps.", *notes]))

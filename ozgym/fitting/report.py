@@ -74,7 +74,8 @@ def _rules(fit: Fit, terms: list[str]) -> str:
 
 def _notes(fit: Fit) -> list[str]:
     notes = []
-    if "scale" in fit.pipeline.named_steps and not hasattr(fit.estimator, "cluster_centers_"):
+    clusters = fit.target is None and hasattr(fit.estimator, "predict")  # told in the file's units
+    if "scale" in fit.pipeline.named_steps and not clusters:
         notes.append("The terms are standardized: each is in standard deviations from its mean.")
     if fit.target and is_classifier(fit.estimator):
         name, levels, counts = fit.target.name, fit.target.levels, np.bincount(fit.target.values)

@@ -108,6 +108,24 @@ def test_every_row_with_a_gap_is_counted(file, last):
     assert found["notes"][0].endswith("rows 3, 5, 7, 8.")
 
 
+def test_a_column_of_rare_remarks_costs_no_rows(file):
+    path = file(x=range(20), remark=["late", "sick"] * 3 + [""] * 14, y=range(20))
+    found = report(path, "linear", "y")
+    assert (found["rows"], found["features"]) == (20, ["x"])
+    assert "'remark': only 6 of 20 rows" in found["notes"][0]
+    assert report(path, "linear", "y", ["x", "remark"])["rows"] == 6
+
+
+def test_months_and_blood_pressures_are_not_divided(file):
+    path = file(month=["1/2024", "2/2024"] * 4, pressure=[f"12{at}/80" for at in range(8)], y=range(8))
+    assert report(path, "linear", "y")["features"] == ["month=2/2024"]
+
+
+def test_a_word_like_total_can_be_declared_data(file):
+    path = file(firm=["Shell", "BP"] * 3 + ["Total"], y=range(7))
+    assert report(path, "linear", "y", text=["firm"])["features"] == ["firm=BP", "firm=Total"]
+
+
 def test_none_is_a_label_even_where_it_fills_the_first_rows(file):
     path = file(extra=["None"] * 150 + ["garden"] * 50, y=[1] * 150 + [3] * 50)
     assert coefficients(report(path, "linear", "y")) == pytest.approx({"intercept": 1, "extra=garden": 2})
@@ -206,7 +224,10 @@ X, Y = [1, 2, 3, 4, 5], [2, 3, 5, 4, 9]
         ({"x": X, "y": [2, 3, 0, 4, 9]}, {"log_target": True}, "row 4: y is 0"),
         ({"x": X, "y": list("abcab")}, {}, "'y' is text"),
         ({"x": X, "y": [1] * 5}, {}, "the same in every row"),
-        ({"x": [1, "", "", "NA", ""], "y": Y}, {}, "two rows without gaps"),
+        ({"x": [1, "", "", "NA", ""], "y": Y}, {"features": ["x"]}, "two rows without gaps"),
+        ({"kind": ["Total", *"abab"], "y": Y}, {}, "row 2.*'Total' marks a summary"),
+        ({"kind": ["a", "b", "a", "Mean", "SD"], "y": Y}, {}, "row 5.*'Mean' marks a summary"),
+        ({"x": [*X, sum(X)], "y": [*Y, sum(Y)]}, {}, "row 7 holds the sums"),
         ({"name": list("abcde"), "y": Y}, {}, "no column to use.*Skipped column 'name'"),
         ({"1": X, "2": Y}, {"target": None, "model": "kmeans"}, "row 1: put one row of column names"),
         ({"x": X, "y": Y}, {"features": ["x", "y"]}, "cannot be a feature"),

@@ -1,5 +1,6 @@
 """Each kind of file gives the model that the same problem has when it is written in code."""
 
+import tracemalloc
 from pathlib import Path
 
 import numpy as np
@@ -64,6 +65,20 @@ def test_a_random_model_survives_as_a_shuffled_table(tmp_path_factory, seed, n_s
         )
 
 
+def test_ten_times_the_rows_take_about_ten_times_the_memory(file):
+    def peak(n_rows):
+        path = file(HEADER + "".join(f"s{at},go,s{at // 2},1,{at}\n" for at in range(n_rows)))
+        tracemalloc.start()
+        try:
+            read_problem(path, 0.9)
+            return tracemalloc.get_traced_memory()[1]
+        finally:
+            tracemalloc.stop()
+
+    peak(10)  # the first read imports libraries
+    assert peak(30_000) < 14 * peak(3_000)
+
+
 def test_repeats_add_up_and_ending_belongs_to_the_row(file):
     path = file(HEADER + "0,go,0,1/3,0,\n0,go,0,1/3,-3,FALSE\n0,go,1,1/3,12,True\n1,go,0,1,5,0\n")
     assert ozgym.solve(read_problem(path, 0.9)).values == pytest.approx([15 / 2, 47 / 4])
@@ -81,9 +96,29 @@ def test_labels_that_look_alike_are_two_with_a_warning(file, twin):
         assert read_problem(file(HEADER + f"a,{twin},a,1,0\na,go on,a,1,1\n"), 0.9).n_actions == 2
 
 
+def test_settings_go_by_their_usual_names(file):
+    mdp = read_problem(file("Discount factor: 0.5\nstart state = b\n" + HEADER + "a,go,b,1,0\nb,go,a,1,1\n"))
+    assert (mdp.discount, mdp.start.tolist()) == (0.5, [0, 1])
+
+
+@pytest.mark.parametrize(
+    ("read", "text", "message"),
+    [
+        (read_problem, "horizon = 10\nfrom,to,p\na,a,1\n", "row 1: there is no setting 'horizon'"),
+        (read_problem, "from,to,p,cost\na,a,1,5\n", "ignoring the column 'cost'"),
+        (read_links, "from,to,clicks\na,b,5\n", "ignoring the column 'clicks'"),
+    ],
+)
+def test_what_is_not_read_is_told(file, read, text, message):
+    with pytest.warns(UserWarning, match=message):
+        read(file(text))
+
+
+@pytest.mark.filterwarnings("ignore:.*ignoring the column 'move'")
 @pytest.mark.parametrize(
     ("text", "message"),
     [
+        ("gamma = 0.9\ndiscount = 0.5\n" + HEADER + "a,go,a,1,0\n", "row 2: the discount is set twice"),
         (
             HEADER + "home,go,hom,1,0,no\n",
             "row 2: state 'hom' is reached but has no rows.*did you mean 'home'",
@@ -196,6 +231,8 @@ def test_a_wrong_name_in_code_is_explained(ending, given, message):
     ("body", "message"),
     [
         ("ozgym.problems.dice()", r"own\.py:build gave None; return an MDP"),
+        ("return dice()", r"own\.py, line 3: NameError: name 'dice'"),
+        ("return (", r"own\.py, line 3: .*never closed"),
         ("return ozgym.problems.dice(cap=-1)", r"own\.py, line 3: cap must be"),
     ],
 )
@@ -214,6 +251,8 @@ def test_a_fault_in_code_is_placed(file, monkeypatch, body, message):
         "1,02\n02,3\n1,3\n1,3\n",
         "1 02 1\n02 3 1\n1 3 2\n",
         "# A graph\n# FromNodeId\tToNodeId\n1\t02\n02\t3\n1\t3\n1\t3\n",
+        "# my links\n1 02\n02 3\n# more\n% from 1 to 3, twice\n1 3\n1 3\n",
+        "# target source\n02 1\n3 02\n3 1\n3 1\n",
         "from,to\n1,02\n02,3\n3,\n1,3\n1,3\n",
     ],
 )
@@ -228,6 +267,7 @@ def test_links_however_they_are_listed(file, text):
         ("citing,cited\na,b\nb,c\n", "row 1: cannot tell.*source,target"),
         ("source,target,weight\na,b,-1\n", "row 2.*negative"),
         ("a,b\nb,a,2\na,c,3\nc,a,1\n", "row 1: cannot tell whether 'a,b' is a title or a link"),
+        ("home,page\npage,link\nlink,home\n", "row 2: cannot tell whether this is the header or a link"),
         ("source,target\na,b\n,b\n", "row 3.*empty"),
         ("source,target\na,\nb,\n", "holds no link"),
     ],
@@ -235,3 +275,7 @@ def test_links_however_they_are_listed(file, text):
 def test_faulty_links_are_explained(file, text, message):
     with pytest.raises(ValueError, match=message):
         read_links(file(text))
+
+
+def test_a_hashtag_is_a_page_and_no_comment(file):
+    assert read_links(file("#cats,#dogs\n#dogs,#cats\n"))[1] == ["#cats", "#dogs"]

@@ -27,13 +27,16 @@ def written(folder, text, encoding="utf-8"):
     return path
 
 
-def workbook(folder, **sheets):
+def workbook(folder, merged=(), hidden=(), **sheets):
     book = openpyxl.Workbook()
     book.remove(book.active)
     for name, rows in sheets.items():
         sheet = book.create_sheet(name)
         for row in rows:
             sheet.append(row)
+        for cells in merged:
+            sheet.merge_cells(cells)
+        sheet.sheet_state = "hidden" if name in hidden else "visible"
     book.save(path := folder / "table.xlsx")
     return path
 
@@ -94,6 +97,53 @@ def test_a_workbook_with_notes_a_title_and_a_margin(tmp_path):
     assert contents_of(path) == ([*TOWNS, "12"], [*RAIN, 0.25])
 
 
+DATA = [("town", "rain fall"), *zip(TOWNS, RAIN, strict=True)]
+
+
+def test_hidden_sheets_and_a_list_of_the_columns_are_passed_over(tmp_path, recwarn):
+    about = [("column", "meaning"), ("town", "where"), ("rain fall", "how much")]
+    path = workbook(tmp_path, hidden=["old"], old=[DATA[0], ("a", 1)], empty=[], about=about, data=DATA)
+    assert contents_of(path) == (TOWNS, RAIN)
+    assert read_table(path).header == ["town", "rain fall"]
+    assert not recwarn
+
+
+def test_a_choice_between_sheets_is_told(tmp_path):
+    with pytest.warns(UserWarning, match="reading sheet 'May', not 'June'"):
+        assert contents_of(workbook(tmp_path, May=DATA, June=DATA[:2])) == (TOWNS, RAIN)
+
+
+def test_a_merged_cell_counts_in_each_row_and_a_note_may_stand_beside(tmp_path):
+    rows = [["Rain"], DATA[0], ("a", 1, None, "check this"), (None, 2), ("b", 3)]
+    path = workbook(tmp_path, merged=["A1:B1", "A3:A4"], data=rows)
+    assert contents_of(path) == (["a", "a", "b"], [1, 2, 3])
+
+
+def test_a_failed_formula_does_not_pass_for_an_empty_cell(tmp_path):
+    with pytest.raises(ValueError, match=r"row 6.*'#DIV/0!' is not a finite number"):
+        read_table(workbook(tmp_path, data=[*DATA, ("a", "#DIV/0!")])).numbers(1, empty=0.0)
+
+
+@pytest.mark.parametrize(
+    ("text", "names", "header"),
+    [
+        ("Rents, Leeds\n\nx,y\n1,2\n3,4\n", [], ["x", "y"]),
+        ("x,y\n\n1,2\n3,4\n", [], ["x", "y"]),
+        ("x,,y\n1,a,2\n3,b,4\n", ["y"], ["x", "", "y"]),
+        ("discount,0.9\nstart,b\n,a,b\na,0,1\nb,1,0\n", [], ["", "a", "b"]),
+    ],
+)
+def test_the_header_is_told_from_rows_as_full(tmp_path, text, names, header):
+    table = read_table(written(tmp_path, text), names)
+    assert (table.header, len(table)) == (header, 2)
+
+
+@pytest.mark.parametrize(("thousands", "separator"), [(",", "\t"), (".", ";")])
+def test_millions_in_a_column_settle_its_thousands(tmp_path, thousands, separator):
+    text = "town;people\na;950\nb;12_500\nc;1_300_000\n".replace("_", thousands).replace(";", separator)
+    assert read_table(written(tmp_path, text)).numbers(1).tolist() == [950, 12_500, 1_300_000]
+
+
 def test_labels_stay_as_typed_far_below_rows_that_look_like_numbers(tmp_path):
     table = read_table(written(tmp_path, "id,x\n" + "7,1\n" * 200 + "007,1\n7.0,1\n"), text=["id"])
     assert table.labels(0)[1] == ["7", "007", "7.0"]
@@ -114,6 +164,9 @@ def test_labels_stay_as_typed_far_below_rows_that_look_like_numbers(tmp_path):
         (CLEAN.replace("1200", "12$00"), r"row 5.*is not a finite number"),
         (CLEAN.replace("1.5", "$1.5").replace("1200", "€9"), r"row 5.*€9 is among amounts in \$"),
         pytest.param(CLEAN.replace("-2", "1" * 99_999 + "x"), "row 3.*not a finite", id="long digits"),
+        ("town;rain fall;section\na;0,5;1.1\nb;1.200;1.2\n", r"row 3.*'1.200' is ambiguous"),
+        (CLEAN.replace("-2", "1½"), r"row 3.*'1½' is not a finite number"),
+        (CLEAN.replace("-2", "10²"), r"row 3.*'10²' is not a finite number"),
         (CLEAN.replace("-2", "1/0"), r"row 3.*'1/0' is not a finite number"),
         (CLEAN.replace("-2", "inf"), r"row 3.*'inf' is not a finite number"),
         (CLEAN.replace("-2", ""), r"row 3.*empty"),
