@@ -1,10 +1,10 @@
 """Markov chains and the scoring of policies, beside QuantEcon, igraph and scipy's sparse LU.
 
 Stationary distributions are timed from the bare matrix, so checking it and finding its classes count on both
-sides. Simulation, PageRank and `evaluate` start from a chain, graph or model that is already built. Answers are
-compared with the peer's; where no peer can run, the note gives the residual. PageRank runs at our default
-``tol=1e-12``. Policies are drawn at random. For those that QuantEcon cannot score, the peer is the few lines of
-scipy that a user would write.
+sides. Simulation, PageRank and `evaluate` start from a chain, graph or model that is already built. Solutions
+are compared with the peer's; where no peer can run, the note gives the residual. PageRank runs at our default
+``tol=1e-12``. Policies are drawn at random. For those that QuantEcon cannot score, the peer is the few lines
+of scipy that a user would write.
 """
 
 from collections.abc import Callable, Iterator
@@ -30,7 +30,7 @@ def dense_matrix(size: int) -> np.ndarray:
 def sparse_matrix(next_states: np.ndarray, scales: ArrayLike = 1.0) -> sparse.csr_array:
     """Random chances of going to each of ``next_states`` (S, moves), in rough proportion to ``scales``."""
     size, width = next_states.shape
-    chances = np.random.default_rng(1).gamma(5.0, size=(size, width)) * scales
+    chances = np.random.default_rng(1).gamma(5.0, size=(size, width)) * np.asarray(scales)
     chances /= chances.sum(axis=1, keepdims=True)
     return sparse.csr_array(
         (chances.ravel(), (np.arange(size).repeat(width), next_states.ravel())), (size, size)

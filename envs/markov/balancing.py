@@ -17,6 +17,7 @@ from scipy.sparse import csgraph
 
 from envs.compiled import kernel
 from envs.markov.elimination import eliminate_dense
+from envs.markov.graph import communicating_classes
 from envs.markov.rates import Rates, StalledError, as_csr, sources_of
 from envs.markov.rows import offsets_of, reduce_rows
 
@@ -28,33 +29,44 @@ MEMORY = 5
 SMALL = 200
 # A lighter state, beside a total of 1, is not held to ACCURACY: its flows would underflow.
 LIGHTEST = 1e-250
+# Doubt about a weight below this is no reason to give up.
+NEGLIGIBLE = 1e-30
 
 
 def balance(rates: Rates, classes: np.ndarray, patience: int) -> np.ndarray:
-    """Improve two random starts until they agree in every state. Stalls unless ``patience`` rounds will do.
+    """Weights that sum to 1 in each class. Stalls unless about ``patience`` rounds will do."""
+    with np.errstate(all="ignore"):  # `_gaps` catches an overflow
+        weights = _agreed_weights(Level(rates, classes), patience)
+    if not (held := weights > LIGHTEST).all():
+        # Parts that meet only through lighter states cannot be weighed against each other.
+        parts = communicating_classes(as_csr(rates)[held][:, held])
+        if np.unique(parts[weights[held] > NEGLIGIBLE]).size > np.unique(classes).size:
+            raise StalledError
+    return weights
+
+
+def _agreed_weights(level: Level, patience: int) -> np.ndarray:
+    """Improve two random starts until they agree in every state.
 
     A small change per round proves nothing where parts of a chain are barely joined. Agreement does.
     """
-    level = Level(rates, classes)
-    runs = (1 + np.random.default_rng(0).random((2, classes.size))) / np.where(
-        level.moving, level.outflows, 1
-    )
-    with np.errstate(all="ignore"):  # `_gaps` catches an overflow
-        gaps = []
-        for gap in _gaps(level, runs, _plain_rounds):
+    runs = 1 + np.random.default_rng(0).random((2, level.classes.size))
+    runs /= np.where(level.moving, level.outflows, 1)
+    gaps = []
+    for gap in _gaps(level, runs, _plain_rounds):
+        gaps.append(gap)
+        if gap <= ACCURACY:
+            return runs[0]
+        if len(gaps) > 4 and not gap < gaps[-3] / 10:
+            break
+    # The groups follow the flows, so they are drawn afresh as those settle, ever less often.
+    gaps = []
+    while _on_course(gaps, patience):
+        level.forget_groups()
+        for gap in islice(_gaps(level, runs, _lumped_rounds), 4 + len(gaps)):
             gaps.append(gap)
             if gap <= ACCURACY:
                 return runs[0]
-            if len(gaps) > 4 and not gap < gaps[-3] / 10:
-                break
-        # The groups follow the flows, so they are drawn afresh as those settle, ever less often.
-        gaps = []
-        while _on_course(gaps, patience):
-            level.forget_groups()
-            for gap in islice(_gaps(level, runs, _lumped_rounds), 4 + len(gaps)):
-                gaps.append(gap)
-                if gap <= ACCURACY:
-                    return runs[0]
     raise StalledError
 
 

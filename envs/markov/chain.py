@@ -256,8 +256,8 @@ class MarkovChain:
 
     def __reduce__(self) -> tuple[Any, ...]:
         """A copy goes through the constructor, and leaves what was computed behind."""
-        options = {"start": self.start, "discount": self.discount, "layout": self.layout}
-        return partial(type(self), **options), (self.matrix, self.states, self.rewards)
+        build = partial(type(self), start=self.start, discount=self.discount, layout=self.layout)
+        return build, (self.matrix, self.states, self.rewards)
 
     def __repr__(self) -> str:
         rewards = "" if self.rewards is None else f", with rewards at discount {self.discount:g}"

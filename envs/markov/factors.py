@@ -9,7 +9,6 @@ from envs.compiled import inlined, kernel
 
 # Below this, floats lose digits and processors slow down a hundredfold, so it counts as zero.
 TINY = 1e-305
-TOO_RARE = "the answer turns on chances below 1e-305, which floating point cannot hold"
 
 
 class Factors(NamedTuple):
@@ -32,8 +31,7 @@ class Factors(NamedTuple):
     def solve(self, b: np.ndarray, transposed: bool, guess: np.ndarray | None, tol: float) -> np.ndarray:
         """Elimination needs no ``guess``, and is as accurate as it can be whatever ``tol``."""
         x = b.copy() if self.order is None else b[self.order]
-        if not (_substitute_transposed if transposed else _substitute)(*self[:5], x):
-            raise ValueError(TOO_RARE)
+        (_substitute_transposed if transposed else _substitute)(*self[:5], x)
         return self._by_state(x)
 
     def balance(self, classes: np.ndarray) -> np.ndarray:
@@ -41,13 +39,11 @@ class Factors(NamedTuple):
         classes = classes if self.order is None else classes[self.order]
         fractions, exponents = np.zeros(classes.size), np.full(classes.size, -(1 << 60))
         _balance(*self[:4], fractions, exponents)
-        highest = np.full(classes.max() + 1, exponents.min())
-        np.maximum.at(highest, classes, exponents)
-        weights = np.ldexp(fractions, np.maximum(exponents - highest[classes], -2000).astype(np.int32))
-        # A class has one state with no way on. Another that matters was cut off by underflow.
-        if np.bincount(classes[(self.values[self.middles] == 0) & (weights > 1e-30)]).max(initial=0) > 1:
-            raise ValueError(TOO_RARE)
-        return self._by_state(weights)
+        return self._by_state(unscaled(fractions, exponents, classes))
+
+    def may_have_underflowed(self) -> bool:
+        """Elimination multiplies these values two at a time."""
+        return bool(((self.values > 0) & (self.values < TINY**0.5)).any())
 
     def _by_state(self, by_row: np.ndarray) -> np.ndarray:
         if self.order is None:
@@ -55,6 +51,13 @@ class Factors(NamedTuple):
         by_state = np.empty_like(by_row)
         by_state[self.order] = by_row
         return by_state
+
+
+def unscaled(fractions: np.ndarray, exponents: np.ndarray, classes: np.ndarray) -> np.ndarray:
+    """``fractions * 2**exponents``, on a scale where the largest of each class is near 1."""
+    highest = np.full(classes.max() + 1, exponents.min())
+    np.maximum.at(highest, classes, exponents)
+    return np.ldexp(fractions, np.maximum(exponents - highest[classes], -2000).astype(np.int32))
 
 
 @inlined
@@ -70,9 +73,8 @@ def _substitute(
     values: np.ndarray,
     blocks: np.ndarray,
     x: np.ndarray,
-) -> bool:
-    """Turn the right-hand side ``x`` into the solution, and say whether that is free of NaN."""
-    sound = True
+) -> None:
+    """Turn the right-hand side ``x`` into the solution."""
     for block in range(blocks.size - 1):
         for row in range(blocks[block], blocks[block + 1]):
             total = x[row]
@@ -86,8 +88,6 @@ def _substitute(
                 if values[entry] != 0:
                     total += values[entry] * x[np.uint64(columns[entry])]
             x[row] = flushed(total)
-            sound &= total == total
-    return sound
 
 
 @kernel
@@ -98,8 +98,7 @@ def _substitute_transposed(
     values: np.ndarray,
     blocks: np.ndarray,
     x: np.ndarray,
-) -> bool:
-    sound = True
+) -> None:
     for block in range(blocks.size - 2, -1, -1):
         for row in range(blocks[block], blocks[block + 1]):
             mass = x[row] = flushed(x[row])
@@ -108,11 +107,9 @@ def _substitute_transposed(
                     x[np.uint64(columns[entry])] += mass * values[entry]
         for row in range(blocks[block + 1] - 1, blocks[block] - 1, -1):
             mass = x[row] = flushed(x[row] / values[np.uint64(middles[row])])
-            sound &= mass == mass
             for entry in range(np.uint64(starts[row]), np.uint64(middles[row])):
                 if values[entry] != 0:
                     x[np.uint64(columns[entry])] += mass * values[entry]
-    return sound
 
 
 @kernel

@@ -7,6 +7,7 @@ from typing import Any, Protocol
 import numpy as np
 
 from envs.markov.elimination import band_of, eliminate_band, eliminate_dense
+from envs.markov.factors import Factors
 from envs.markov.graph import spreads_fast
 from envs.markov.rates import Rates, StalledError
 
@@ -21,6 +22,8 @@ MAX_SPARSE_WORK = 1e11
 SHORT_PATIENCE, LONG_PATIENCE = 100, 3_000
 # Where every state leaks this much, iteration is quick however slowly the chain mixes.
 QUICK_LEAK = 0.05
+# Underflow drops chances below 1e-305 from each step, which cannot matter within this many steps.
+LONGEST = 1e270
 
 
 class Method(Protocol):
@@ -42,7 +45,8 @@ class LinearSystem:
 
     def __init__(self, matrix: Any, exits: np.ndarray, discount: float = 1.0) -> None:
         self._size = len(exits)
-        self._plans = _plans(Rates.of(matrix, exits, discount))
+        self._rates, self._discount = Rates.of(matrix, exits, discount), discount
+        self._plans = _plans(self._rates)
         self._reached: tuple[int, Method | None] = 0, None
 
     def solve(self, b: np.ndarray, guess: np.ndarray | None = None, tol: float = 0.0) -> np.ndarray:
@@ -58,6 +62,10 @@ class LinearSystem:
     def balance(self, classes: np.ndarray) -> np.ndarray:
         """``y = y P``, summing to 1 in each class. ``classes`` numbers each state's; all are final."""
         weights = self._attempt(lambda method: method.balance(classes))
+        if isinstance(factors := self._reached[1], Factors) and factors.may_have_underflowed():
+            stopped = self._rates.stopped_at(heaviest(weights, classes))
+            if not LinearSystem(stopped, stopped.leaks).solve(np.ones(self._size)).max() < LONGEST:
+                weights = _wide_factors(self._rates).balance(classes)
         return weights / np.bincount(classes, weights)[classes]
 
     def _checked(self, vector: np.ndarray) -> np.ndarray:
@@ -71,12 +79,34 @@ class LinearSystem:
         first, method = self._reached
         for place in range(first, len(self._plans)):
             try:
-                method = method or self._plans[place]()
+                method = method or self._in_range(self._plans[place]())
                 self._reached = place, method
                 return job(method)
             except StalledError:
                 method = None
         raise AssertionError("the last plan never stalls")
+
+    def _in_range(self, method: Method) -> Method:
+        """``method``, unless it shows that a leak can take so long that floats will not do."""
+        if self._discount == 1 and isinstance(method, Factors) and self._rates.leaks.any():
+            times = method.solve(np.ones(self._size), False, None, 0.0)
+            return method if times.max() < LONGEST else _wide_factors(self._rates)
+        return method
+
+
+def heaviest(weights: np.ndarray, classes: np.ndarray) -> np.ndarray:
+    """Marks one state of the greatest weight in each class."""
+    greatest, chosen = np.zeros(classes.max() + 1), np.full(classes.max() + 1, -1)
+    np.fmax.at(greatest, classes, weights)
+    tied = np.flatnonzero(~(weights < greatest[classes]))
+    chosen[classes[tied]] = tied
+    return chosen[classes] == np.arange(classes.size)
+
+
+def _wide_factors(rates: Rates) -> Method:
+    from envs.markov.wide_range import WideFactors
+
+    return WideFactors(rates)
 
 
 def _plans(rates: Rates) -> list[Callable[[], Method]]:
@@ -106,7 +136,8 @@ def _plans(rates: Rates) -> list[Callable[[], Method]]:
         cost = min(cost, dense_cost)
         return [partial(_sparse_elimination, rates, cost)] if cost > above else []
 
-    plans = [*eliminating(0, first_cost), partial(Iteration, rates, SHORT_PATIENCE)]
+    plans = eliminating(0, first_cost)
+    plans.append(partial(Iteration, rates, SHORT_PATIENCE))
     plans += eliminating(first_cost, long_cost)
     if dense_cost > long_cost:
         plans.append(partial(Iteration, rates, LONG_PATIENCE))

@@ -100,7 +100,7 @@ def _search(
     indptr: np.ndarray,
     indices: np.ndarray,
     placed: np.ndarray,
-    root: int,
+    root: np.int64,
     queue: np.ndarray,
     levels: np.ndarray,
 ) -> int:

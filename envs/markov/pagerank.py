@@ -9,7 +9,7 @@ from envs.compiled import kernel
 from envs.markov.chain_input import square_matrix
 from envs.markov.labels import Labels
 from envs.markov.linear import LinearSystem
-from envs.markov.rates import Rows, rows_of
+from envs.markov.rates import Rows, as_csr, rows_of
 from envs.markov.rows import reduce_rows, row_of
 
 MAX_SWEEPS = 500
@@ -33,9 +33,10 @@ def pagerank(adjacency: Any, damping: float = 0.85, *, jump: Any = None, tol: fl
     jump = np.full(size, 1 / size) if jump is None else Labels(range(size), "page").distribution(jump, "jump")
 
     # Ranks are proportional to the visits between two jumps: visits = jump + damping * visits @ P.
+    repeats = 1 / (1 - damping * as_csr(links).diagonal())  # the visits that a link to itself makes of one
     visits, unplaced = np.zeros(size), jump.copy()
     for _ in range(MAX_SWEEPS):
-        if 2 * _sweep(*links, float(damping), jump, visits, unplaced) <= tol * (1 - damping):
+        if 2 * _sweep(*links, float(damping), repeats, jump, visits, unplaced) <= tol * (1 - damping):
             break
     else:  # a damping so near 1 that sweeps barely progress
         visits = LinearSystem(links, dangling, damping).solve_transposed(jump)
@@ -57,6 +58,7 @@ def _sweep(
     indices: np.ndarray,
     chances: np.ndarray,
     damping: float,
+    repeats: np.ndarray,
     jump: np.ndarray,
     visits: np.ndarray,
     unplaced: np.ndarray,
@@ -64,7 +66,8 @@ def _sweep(
     """Credit each page with the visits it is owed, and pass them on. Returns the share still unplaced."""
     placed = 0.0
     for page in range(visits.size):
-        owed, unplaced[page] = unplaced[page], 0.0
+        owed = unplaced[page] * repeats[page]
+        unplaced[page] -= owed
         visits[page] += owed
         placed += visits[page]
         owed *= damping

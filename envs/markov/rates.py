@@ -15,7 +15,7 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 import numpy as np
 
 from envs.compiled import kernel
-from envs.markov.rows import frozen, reduce_rows
+from envs.markov.rows import frozen, offsets_of, reduce_rows
 
 if TYPE_CHECKING:
     from scipy import sparse
@@ -54,6 +54,13 @@ def sources_of(matrix: Any) -> np.ndarray:
     return np.arange(len(matrix.indptr) - 1, dtype=np.int32).repeat(np.diff(matrix.indptr))
 
 
+def without_rows(matrix: Any, marked: np.ndarray) -> Rows:
+    """The matrix with the ``marked`` rows left empty."""
+    lengths = np.diff(matrix.indptr)
+    kept = (~marked).repeat(lengths)
+    return Rows(offsets_of(lengths * ~marked), matrix.indices[kept], matrix.data[kept])
+
+
 class Rates(NamedTuple):
     """Positive rates between distinct states, as compressed rows, and each state's leak."""
 
@@ -68,6 +75,10 @@ class Rates(NamedTuple):
         indptr, indices, data = (np.empty_like(array) for array in rows)
         count = _without_loops(*rows, float(discount), indptr, indices, data)
         return Rates(indptr, indices[:count], data[:count], (1.0 - discount) + discount * exits)
+
+    def stopped_at(self, marked: np.ndarray) -> Rates:
+        """The same, but the ``marked`` states leak at once."""
+        return Rates(*without_rows(self, marked), np.where(marked, 1.0, self.leaks))
 
     def outflows(self) -> np.ndarray:
         """Each state's total rate of leaving: the diagonal of the equations."""

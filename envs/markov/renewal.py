@@ -13,7 +13,6 @@ from envs.markov.balancing import LIGHTEST, balance
 from envs.markov.graph import reached_from
 from envs.markov.iteration import Iteration
 from envs.markov.rates import Rates, StalledError, as_csr
-from envs.markov.rows import offsets_of
 
 # One state must be pinned in each part of the chain that is seldom left.
 MAX_PINS = 12
@@ -31,10 +30,7 @@ class Renewal(Iteration):
             pinned[(self._visits(rates, np.ones(b.size)) * rates.outflows()).argmax()] = True
             b[pinned] = self._visits(rates, pinned.astype(float)) @ b
             # The pinned state now pays its whole value at once, and stops.
-            lengths = np.diff(rates.indptr)
-            kept = (~pinned).repeat(lengths)
-            leaks = np.where(pinned, 1.0, rates.leaks)
-            rates = Rates(offsets_of(lengths * ~pinned), rates.indices[kept], rates.data[kept], leaks)
+            rates = rates.stopped_at(pinned)
             try:
                 return Iteration(rates, self.patience).solve(b, False, None, tol)
             except StalledError:

@@ -27,10 +27,8 @@ def eliminate_sparse(rates: Rates, order: np.ndarray, blocks: np.ndarray, max_wo
         if work > max_work:
             raise StalledError
         if (used := starts[row]) + panel.size > values.size:
-            check_size(used, "entries in the factors that solving this chain exactly would take")
-            room = 2 * used + 8 * rates.data.size + 2 * panel.size
-            columns = _with_room(columns[:used], room)
-            values = _with_room(values[:used], room)
+            spare = 8 * rates.data.size + 2 * panel.size
+            columns, values = with_room(columns[:used], spare), with_room(values[:used], spare)
         factors = starts, middles, columns, values, blocks
         allowance = int(min(CHUNK, max_work - work)) + 1
         row, done = _eliminate_panels(*rates[:3], leaks, order, rank, *factors, panel, row, allowance)
@@ -38,9 +36,10 @@ def eliminate_sparse(rates: Rates, order: np.ndarray, blocks: np.ndarray, max_wo
     return Factors(starts, middles, columns[: starts[-1]], values[: starts[-1]], blocks, order)
 
 
-def _with_room(array: np.ndarray, room: int) -> np.ndarray:
-    """Unlike `resize`, this leaves the spare room untouched, where it takes no memory."""
-    larger = np.empty(room, array.dtype)
+def with_room(array: np.ndarray, spare: int) -> np.ndarray:
+    """A copy, twice as long and more. Unlike `resize`, it leaves that untouched, where it takes no memory."""
+    check_size(array.size, "entries in the factors that solving this chain exactly would take")
+    larger = np.empty(2 * array.size + spare, array.dtype)
     larger[: array.size] = array
     return larger
 
@@ -78,17 +77,17 @@ def _eliminate_panels(
         width = min(PANEL, blocks[block + 1] - row)
         n_pending = n_met = 0
         for lane in range(width):
-            n_pending = _admit(row + lane, slots, pending, n_pending, n_met)
+            n_pending = admit(row + lane, slots, pending, n_pending, n_met)
         for lane in range(width):
             for given in range(indptr[order[row + lane]], indptr[order[row + lane] + 1]):
-                column = np.int64(rank[indices[given]])
-                n_pending = _admit(column, slots, pending, n_pending, n_met)
+                column = rank[indices[given]]
+                n_pending = admit(np.int64(column), slots, pending, n_pending, n_met)
                 panel[slots[column] * width + lane] += data[given]
 
         # Reroute what goes into each earlier state, from the earliest on.
         while n_pending:
             column = met[n_met] = pending[0]
-            n_pending, n_met = _pop(pending, n_pending), n_met + 1
+            n_pending, n_met = pop(pending, n_pending), n_met + 1
             if column >= row:
                 continue
             inside = column >= blocks[block]
@@ -99,7 +98,7 @@ def _eliminate_panels(
                 leaks[np.uint64(row) + offset] += rates[offset] * leak
             if inside:
                 for entry in range(np.uint64(middles[column] + 1), np.uint64(starts[column + 1])):
-                    n_pending = _admit(np.int64(columns[entry]), slots, pending, n_pending, n_met)
+                    n_pending = admit(np.int64(columns[entry]), slots, pending, n_pending, n_met)
                     place, chance = np.uint64(slots[np.uint64(columns[entry])] * width), values[entry]
                     for offset in range(np.uint64(width)):
                         panel[place + offset] += rates[offset] * chance
@@ -133,7 +132,7 @@ def _eliminate_panels(
 
 
 @inlined
-def _admit(column: int, slots: np.ndarray, heap: np.ndarray, size: int, n_met: int) -> int:
+def admit(column: int | np.int64, slots: np.ndarray, heap: np.ndarray, size: int, n_met: int) -> int:
     """If ``column`` is new to the panel, give it the next slot and push it. Returns the heap's size."""
     if slots[np.uint64(column)] >= 0:
         return size
@@ -146,7 +145,7 @@ def _admit(column: int, slots: np.ndarray, heap: np.ndarray, size: int, n_met: i
 
 
 @inlined
-def _pop(heap: np.ndarray, size: int) -> int:
+def pop(heap: np.ndarray, size: int) -> int:
     """Remove ``heap[0]``, the least."""
     size -= 1
     item, place, child = heap[size], 0, 1

@@ -11,10 +11,9 @@ import numpy as np
 from envs.compiled import kernel
 from envs.markov import graph
 from envs.markov.labels import Labels
-from envs.markov.linear import LinearSystem
+from envs.markov.linear import LinearSystem, heaviest
 from envs.markov.propagation import chunks
-from envs.markov.rates import Rows, as_csr, rows_of
-from envs.markov.rows import offsets_of
+from envs.markov.rates import as_csr, rows_of, without_rows
 
 # A gain this small beside the rewards that it averages is rounding error.
 GAIN_NOISE = 1e-13
@@ -55,9 +54,7 @@ class RewardProcess:
 
     def stopped_at(self, targets: np.ndarray) -> RewardProcess:
         """The same chain, but terminating on the step that leaves any state that ``targets`` marks."""
-        lengths = np.diff(self.matrix.indptr)
-        kept = (~targets).repeat(lengths)
-        rows = Rows(offsets_of(lengths * ~targets), self.matrix.indices[kept], self.matrix.data[kept])
+        rows = without_rows(self.matrix, targets)
         return RewardProcess(as_csr(rows), np.maximum(self.exits, targets), self.rewards, self.labels)
 
     def values(self, discount: float, guess: np.ndarray | None = None, tol: float = 0.0) -> np.ndarray:
@@ -105,10 +102,7 @@ class RewardProcess:
         """``g = P g`` and ``g + h = rewards + P h``, where the bias ``h`` averages 0 in each final class."""
         gains = self.gains()
         # The excess over the gain until the class's commonest state comes up, which it soon does.
-        by_weight = np.lexsort((self.stationary, self.classes))
-        commonest = by_weight[np.diff(self.classes[by_weight], append=-1) != 0]
-        others = np.ones(gains.size, dtype=bool)
-        others[commonest] = ~self.final[commonest]
+        others = ~(heaviest(self.stationary, self.classes) & self.final)
         excess = np.zeros(gains.size)
         if others.any():
             excess[others] = self.within(others).solve((self.rewards - gains)[others])
@@ -192,7 +186,7 @@ class RewardProcess:
 
     def _class_sums(self, amounts: np.ndarray) -> np.ndarray:
         """At each final state, the sum over its class; 0 elsewhere."""
-        return np.bincount(self.classes, amounts * self.final)[self.classes]
+        return np.bincount(self.classes, np.where(self.final, amounts, 0.0))[self.classes]
 
     def _class_means(self, amounts: np.ndarray) -> np.ndarray:
         return self._class_sums(self.stationary * amounts)
@@ -209,17 +203,19 @@ def _look_back(
     steps: int,
 ) -> bool:
     """Repeat ``values = rewards + discount * P values``, and say whether more steps would change nothing."""
-    earlier = np.empty(values.size)
+    later, earlier, settled = values, np.empty(values.size), False
     for _ in range(steps):
+        settled, entry = True, np.uint64(0)
         for state in range(values.size):
-            ahead = 0.0
-            for entry in range(np.uint64(indptr[state]), np.uint64(indptr[state + 1])):
-                ahead += data[entry] * values[np.uint64(indices[entry])]
+            ahead, stop = 0.0, np.uint64(indptr[state + 1])
+            while entry < stop:
+                ahead += data[entry] * later[np.uint64(indices[entry])]
+                entry += np.uint64(1)
             earlier[state] = rewards[state] + discount * ahead
-        settled = True
-        for state in range(values.size):
-            settled &= values[state] == earlier[state]
-            values[state] = earlier[state]
+            settled &= earlier[state] == later[state]
+        later, earlier = earlier, later
         if settled:
-            return True
-    return False
+            break
+    for state in range(values.size):
+        values[state] = later[state]
+    return settled

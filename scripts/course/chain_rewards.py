@@ -15,7 +15,7 @@ behind = game.values(rewards=dict.fromkeys(range(1, 5), 1))
 print(f"From $5 the game lasts {rounds[5]:.6f} rounds, and {behind[5]:.6f} of them are played below $5.")
 
 oz, takings = ozgym.problems.oz_weather(), {"nice": 10, "rain": 1, "snow": -2}
-gain, _ = oz.gain_and_bias(takings)
+gain = oz.gain_and_bias(takings)[0]
 print(f"An ice-cream stall in Oz earns {oz.values(1, rewards=takings)[0]} in all, {gain[0]:.2f} a day,")
 print(f"and {oz.values(0.9, rewards=takings)[0]:.6f} at discount 0.9 if it opens on a nice day.")
 

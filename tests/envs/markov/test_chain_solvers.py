@@ -1,23 +1,27 @@
 """Each way of solving, and chains that are large enough to need them."""
 
 import tracemalloc
+from fractions import Fraction
 
 import numpy as np
 import pytest
 from numpy.testing import assert_allclose
 from scipy import sparse
+from scipy.special import logsumexp, softmax
 
 from envs.markov import elimination, sparse_elimination
 from envs.markov.iteration import Iteration
 from envs.markov.ordering import elimination_order
-from envs.markov.rates import Rates
+from envs.markov.rates import Rates, StalledError
 from envs.markov.renewal import Renewal
+from envs.markov.wide_range import WideFactors
 from ozgym import MarkovChain
 
 METHODS = {
     "band": lambda rates: elimination.eliminate_band(rates, *elimination.band_of(rates)[:2]),
     "dense": elimination.eliminate_dense,
     "sparse": lambda rates: sparse_elimination.eliminate_sparse(rates, *elimination_order(rates, 1e12), 1e12),
+    "wide": WideFactors,
     "iteration": lambda rates: Iteration(rates, 3_000),
     "renewal": lambda rates: Renewal(rates, 3_000),
 }
@@ -74,7 +78,7 @@ def test_every_method_agrees_with_lapack(method, family, monkeypatch):
     assert_allclose(solver.solve(b, True, None, 0), np.linalg.solve(equations.T, b), rtol=1e-10)
 
 
-@pytest.mark.parametrize("method", ["band", "dense", "sparse", "iteration"])
+@pytest.mark.parametrize("method", ["band", "dense", "sparse", "wide", "iteration"])
 def test_every_method_balances_several_classes_at_once(method):
     rng = np.random.default_rng(0)
     parts = [links("clusters", 300, rng), links("stiff ring", 50, rng), sparse.eye_array(1)]
@@ -143,13 +147,51 @@ def test_three_queues_whose_chances_span_more_than_a_float():
     assert_allclose(found, np.kron(np.kron(each, each), each), rtol=1e-9, atol=1e-240)
 
 
-def test_two_wells_that_only_an_underflow_joins():
-    states = np.arange(2_000)[:, None]
-    chances = np.where(states < 1_000, [0.9, 0.1], [0.1, 0.9])
-    found = MarkovChain(
-        weighted((states + np.array([-1, 1])).clip(0, 1_999), chances)
-    ).stationary_distribution()
-    assert_allclose(found[[0, -1]], 4 / 9)
+def walk(ups):
+    """A walk along a line, where ``ups`` are the odds of a step up against a step down."""
+    states = np.arange(ups.size)[:, None]
+    return normalised(
+        weighted((states + np.array([-1, 1])).clip(0, ups.size - 1), np.c_[np.ones(ups.size), ups])
+    )
+
+
+@pytest.mark.parametrize("seed", range(4))
+@pytest.mark.parametrize(("side", "odds"), [(10, 2.0**200), (35, 2.0**33), (1_000, 8.0)])
+def test_two_wells_that_only_an_underflow_joins(side, odds, seed):
+    """The barrier is one step higher from the left, so the left end is likelier by the odds."""
+    order = np.random.default_rng(seed).permutation(2 * side + 1) if seed else np.arange(2 * side + 1)
+    matrix = walk(np.repeat([1 / odds, odds], [side + 1, side]))
+    found = MarkovChain(matrix[order][:, order]).stationary_distribution()[order.argsort()]
+    assert found[0] / found[-1] == pytest.approx(odds, rel=1e-11)
+
+
+def test_iteration_does_not_guess_the_weights_of_such_wells():
+    rates = Rates.of(walk(np.repeat([1e-10, 1e10], [34, 36])), np.zeros(70))
+    with pytest.raises(StalledError):
+        Iteration(rates, 300).balance(np.zeros(70, int))
+
+
+@pytest.mark.parametrize("flip", [1, -1])
+def test_the_way_out_of_a_well_whose_sides_both_underflow(flip):
+    matrix = walk(np.repeat([8, 1 / 8], [500, 501])).tolil()
+    matrix[0, :2], matrix[-1, -2:] = [1, 0], [0, 1]
+    chain = MarkovChain(matrix.tocsr()[::flip, ::flip], range(1_001)[::flip])
+    # The chance of leaving by the top is a ratio of sums of products of the odds against.
+    against = [Fraction(1, 8) ** min(step, 998 - step) for step in range(1_000)]
+    exact = float(sum(against[:500]) / sum(against))
+    assert chain.hitting_probabilities(1_000)[500] == pytest.approx(exact, rel=1e-11)
+    assert_allclose(chain.limit(500)[::flip], np.r_[1 - exact, np.zeros(999), exact], rtol=1e-11)
+    assert chain.absorption_times()[500] == np.inf
+
+
+def test_a_ring_of_barriers_beyond_a_float():
+    rng, size = np.random.default_rng(0), 3_000
+    ups = 10 ** rng.uniform(-30, 30, size)
+    matrix = normalised(weighted((np.arange(size)[:, None] + [-1, 1]) % size, np.c_[np.ones(size), ups]))
+    # In logarithms: a state's flow upwards is the sum, round the ring, of the products of the odds against.
+    heights = -np.log(np.tile(ups, 2)).cumsum()
+    logs = np.array([logsumexp(heights[s : s + size]) - heights[s] for s in range(size)]) + np.log1p(1 / ups)
+    assert_allclose(MarkovChain(matrix).stationary_distribution(), softmax(logs), rtol=1e-8, atol=1e-200)
 
 
 @pytest.mark.parametrize("family", ["ring", "random"])
