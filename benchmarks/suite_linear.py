@@ -96,6 +96,7 @@ def contests() -> Iterator[Contest]:
     lassos = {"descent": linear_model.Lasso(0.05), "precompute": linear_model.Lasso(0.05, precompute=True)}
     yield Contest("lasso", core_ml.Lasso(0.05), lassos, lasso_objective, SHAPES)
 
+    options: dict[str, Any]
     for name, options, solvers, shapes, classes in [
         ("logistic", {}, ("lbfgs", "newton-cholesky"), SHAPES, 2),
         ("logistic, 5 classes", {}, ("lbfgs", "newton-cg"), SHAPES[:4], 5),

@@ -137,7 +137,7 @@ def _gaussian(name: str, mean: ArrayLike, variance: ArrayLike) -> tuple[Floats, 
             f"mean_{name} has shape {centre.shape}, which variance_{name}'s {covariance.shape} does not fit"
         )
     try:
-        root = np.linalg.cholesky(covariance)
+        root = np.linalg.cholesky(covariance).astype(float)
     except np.linalg.LinAlgError:
         raise ValueError(f"variance_{name} must be positive, or a positive definite matrix") from None
     deviations = np.sqrt(covariance.diagonal())

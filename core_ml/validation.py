@@ -159,7 +159,7 @@ def _validated(
 def _for_kernels(values: Any, as_is: bool = False) -> Floats:
     if as_is and values.dtype in FLOAT_TYPES and values.flags.forc and values.flags.aligned:
         return np.asarray(values)
-    return np.require(values, np.float64, "CAWE")
+    return np.require(values, np.float64, ["C", "A", "W", "E"])
 
 
 def _required(y: ArrayLike | None) -> ArrayLike:

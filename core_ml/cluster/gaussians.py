@@ -7,6 +7,7 @@ import numpy as np
 from scipy.linalg.lapack import dpotrf, dtrtri
 
 from core_ml.compiled import in_slices, inner_kernel, kernel
+from core_ml.linear.products import qr_triangle
 from core_ml.validation import Floats, Indices
 
 STRETCH_NUMBERS = 2**15  # rows are taken a cache-sized stretch at a time
@@ -108,7 +109,7 @@ def _fit_gaussian(
     if failed or (factor.diagonal() ** 2 < COLLINEAR * covariance.diagonal()).any():
         # QR gives the same factor from the rows themselves, without squaring them.
         scaled = _weighted_deviations(X, members, shares, mean, drift)
-        factor = np.linalg.qr(np.vstack([scaled, np.diag(np.sqrt(floor))]), mode="r")
+        factor = qr_triangle(np.vstack([scaled, np.diag(np.sqrt(floor))]))
         factor *= np.sign(factor.diagonal())[:, None]
         _check_spread(factor.diagonal())
     return mean, covariance, dtrtri(factor)[0]

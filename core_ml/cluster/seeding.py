@@ -48,7 +48,7 @@ def spread_centres(X: Floats, weights: Floats, k: int, random: np.random.RandomS
         try_on = partial(_promised_costs, candidates, screen, blocks, state, unit)
         best = reduce(np.add, in_slices(try_on, len(blocks), 2 * blocks.size + 20 * n_rows)).argmin()
         centres[centre] = candidates[best]
-        in_slices(partial(_adopt, X, candidates, best, state, unit), n_rows, 20 * X.size / (centre + 1))
+        in_slices(partial(_adopt, X, candidates, int(best), state, unit), n_rows, 20 * X.size / (centre + 1))
     return centres
 
 

@@ -10,11 +10,13 @@ import numpy as np
 from sklearn.utils import assert_all_finite
 
 from core_ml.compiled import in_slices, kernel
-from core_ml.linear.products import CELLS_PER_BLOCK
+from core_ml.linear.products import CELLS_PER_BLOCK, qr_triangle
 from core_ml.validation import Floats
 
 # Squares of numbers outside this range overflow or vanish.
 SMALLEST_SPREAD, LARGEST_SPREAD = 1e-140, 1e140
+# A column has wild values if its spread is this many times the distances between most of its rows.
+WILD = 100
 
 
 class Centred:
@@ -79,7 +81,7 @@ class Centred:
         for block in self._blocks(beside, self.row_weights, 0, self.n_rows):
             table = np.vstack([table, block])
             if len(table) > table.shape[1]:
-                table = np.linalg.qr(table, mode="r")
+                table = qr_triangle(table)
         return table
 
     def part(self, rows: slice, columns: np.ndarray) -> "Centred":
@@ -95,6 +97,27 @@ class Centred:
         )
         part.n_rows, part.n_columns = part.X.shape
         return part
+
+    def about_the_bulk(self) -> tuple["Centred", Floats]:
+        """The table with any column that has wild values measured from its median; and their usual sizes.
+
+        One stray 999999999 drags a mean so far that the other rows all look alike. That matters to a loss
+        which can ignore the stray row. The usual size of a column without wild values is given as infinite.
+        """
+        counted = np.flatnonzero(self.row_weights > 0)
+        sample = np.sort(self.X[counted[:: len(counted) // 32 + 1]], axis=0)
+        median = sample[len(sample) // 2]
+        distances = np.abs(sample - median)
+        is_near = (distances > 0) & (WILD * distances < self.spread)
+        is_wild = (2 * is_near.sum(axis=0) > (distances > 0).sum(axis=0)) & (
+            np.abs(median - self.centre) <= 2 * self.spread
+        )
+        if not is_wild.any():
+            return self, np.full(self.n_columns, np.inf)
+        moved, is_moved = copy(self), is_wild & self.fit_intercept
+        moved.centre = np.where(is_moved, median, self.centre)
+        moved.remainder = np.where(is_moved, 0.0, self.remainder)
+        return moved, np.where(is_wild, (distances * is_near).max(axis=0), np.inf)
 
     def _blocks(self, beside: Floats, row_weights: Floats, first: int, last: int) -> Iterator[Floats]:
         """The ``written`` table in pieces that fit the cache."""

@@ -9,7 +9,9 @@ from dataclasses import dataclass
 import numpy as np
 from scipy.linalg import lapack, qr, solve_triangular
 
+from core_ml.linear.base import Plane
 from core_ml.linear.centred import Centred
+from core_ml.linear.products import qr_triangle
 from core_ml.validation import Floats
 
 EPSILON = np.finfo(float).eps
@@ -68,7 +70,7 @@ def factorise(table: Centred, alpha: float, targets: Floats | None = None) -> Fa
     rank = X.shape[1]
     # A ridge penalty is a made-up row per column, with target 0.
     made_up = np.sqrt(alpha) * np.eye(rank, rank + targets.shape[1])
-    triangle = np.linalg.qr(np.vstack([made_up, np.hstack([X, targets])]), mode="r")
+    triangle = qr_triangle(np.vstack([made_up, np.hstack([X, targets])]))
     return Factor(triangle[:rank, :rank], triangle[:rank, rank:], basis, well_conditioned=False)
 
 
@@ -151,9 +153,12 @@ class Coordinates:
     ridge: Floats
     basis: Floats | None = None
 
-    def original(self, weights: Floats) -> Floats:
-        """Weights on these columns, as weights on the original ones."""
-        return weights if self.basis is None else self.basis @ weights
+    def plane(self, original: Centred, columns: Centred, weights: Floats, level: Floats) -> Plane:
+        """The plane over the ``original`` table, from one over ``columns``: this table, about any centre."""
+        if self.basis is None:
+            return Plane.over(columns, weights, level)
+        shift = columns.centre + columns.remainder
+        return Plane.over(original, self.basis @ weights, level - shift @ weights)
 
 
 def untangle(table: Centred, ridge: float) -> Coordinates:

@@ -49,7 +49,7 @@ def fit_kinked(
     Every row must have weight. Returns the plane, the forces (from ``low`` to ``high``) and the iterations.
     """
     coordinates = Coordinates(table, np.full(table.n_columns, ridge)) if lasso else untangle(table, ridge)
-    columns, n_rows = coordinates.table, table.n_rows
+    (columns, usual_sizes), n_rows = coordinates.table.about_the_bulk(), table.n_rows
     units = np.where(columns.spread > 0, columns.spread, 1.0)
     A = columns.design()[:, : len(units) + table.fit_intercept] / np.append(
         units, [1.0] * table.fit_intercept
@@ -58,13 +58,17 @@ def fit_kinked(
     ridges[: len(units)] = coordinates.ridge / units**2
     shares = table.row_weights / table.total_weight
     lows, highs = low * shares, high * shares
+    # A wild row has so much leverage that only a slight force on it can be balanced.
+    wild = np.flatnonzero(usual_sizes < np.inf)
+    leverage = np.max(np.abs(A[:, wild]) * (units / usual_sizes)[wild], axis=1, initial=1.0)
     if lasso:
+        leverage = np.append(leverage, np.ones(len(units)))
         # |w| is one more kinked loss, on a made-up row. No weight is worth a price above 1, so cap it there.
         prices = np.minimum(lasso / units, 2.0)
         A, y = np.vstack([A, np.eye(len(units), A.shape[1])]), np.append(y, np.zeros(len(units)))
         lows, highs = np.append(lows, -prices), np.append(highs, prices)
 
-    balance = _balance(np.ascontiguousarray(A.T), y, lows, highs, ridges, max_iter, tol)
+    balance = _balance(np.ascontiguousarray(A.T), y, lows, highs, leverage, ridges, max_iter, tol)
     if not balance.converged:
         warn_unfinished(balance.iterations)
     elif not ridge:
@@ -77,12 +81,19 @@ def fit_kinked(
     if lasso:
         weights[balance.on_kink[n_rows:] & (np.abs(weights * units) < ALL_BUT_ZERO)] = 0
     level = balance.weights[len(units) :] if table.fit_intercept else np.zeros(1)
-    plane = Plane.over(table, coordinates.original(weights[:, None]), level)
+    plane = coordinates.plane(table, columns, weights[:, None], level)
     return plane, balance.forces[:n_rows] / shares, balance.iterations
 
 
 def _balance(
-    columns: Floats, y: Floats, low: Floats, high: Floats, ridge: Floats, max_iter: int, tol: float
+    columns: Floats,
+    y: Floats,
+    low: Floats,
+    high: Floats,
+    leverage: Floats,
+    ridge: Floats,
+    max_iter: int,
+    tol: float,
 ) -> Balance:
     """Mehrotra's method for ``Σ max(low · r, high · r) + Σ ridge · w² / 2``, with ``r = y - w @ columns``.
 
@@ -91,8 +102,9 @@ def _balance(
     objective and a lower bound on it, are driven to 0.
     """
     weights = np.zeros(len(columns))
-    parts = np.maximum([y, -y], 0) + 1
-    room = np.array([high - low, high - low]) / 2
+    start = (low + high) / 2 / leverage
+    room = np.array([high - start, start - low])
+    parts = (np.maximum([y, -y], 0) + 1) * ((high - low) / 2 / room)
     aim, inverse_room, d_parts = np.empty((3, *parts.shape))
     forces, compliance = np.empty((2, len(y)))
     # Below this the objective is rounding error: the fit is perfect.

@@ -13,6 +13,7 @@ from core_ml.linear.base import FINITE, Plane, PlaneRegressor, warn_not_unique, 
 from core_ml.linear.centred import Centred
 from core_ml.linear.factor import EPSILON, accurate_cholesky, factorise
 from core_ml.linear.least_squares import centred_targets, fit_ridge
+from core_ml.linear.products import qr_triangle
 from core_ml.validation import (
     Floats,
     Indices,
@@ -162,7 +163,7 @@ def _solve_support(columns: Floats, residual: Floats, penalties: Floats, start: 
     gram = columns @ columns.T
     triangle = accurate_cholesky(gram)
     if triangle is None:
-        triangle = np.linalg.qr(np.vstack([np.diag(1e-10 * np.sqrt(gram.diagonal())), columns.T]), mode="r")
+        triangle = qr_triangle(np.vstack([np.diag(1e-10 * np.sqrt(gram.diagonal())), columns.T]))
     root = lapack.dtrtri(triangle)[0]
     way = (columns @ residual - penalties * np.sign(start)) @ root
     weights = start.copy()

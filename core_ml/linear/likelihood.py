@@ -10,6 +10,7 @@ from itertools import pairwise
 import numpy as np
 
 from core_ml.compiled import in_slices, inner_kernel, simd_kernel
+from core_ml.linear.base import Plane
 from core_ml.linear.centred import Centred
 from core_ml.linear.exponential import exp_negative, log_one_plus
 from core_ml.linear.products import CELLS_PER_BLOCK
@@ -17,6 +18,7 @@ from core_ml.validation import Floats, Indices
 
 # What an exponential and a logarithm cost, in multiplications.
 COST_OF_A_SCORE = 15
+SHORT_STEP = 0.3  # in log-odds
 
 
 class LogLoss(ABC):
@@ -35,6 +37,23 @@ class LogLoss(ABC):
     def hessian(self, free: np.ndarray, stride: int) -> Floats:
         """The second derivatives in the parameters marked ``free``."""
 
+    def is_short(self, step: Floats) -> bool:
+        """Whether ``step`` hardly changes the odds of any row that is in doubt.
+
+        Only then does the curvature hold along it. A wild row can curve the loss so much that Newton's method
+        sees nothing left to gain, although that curvature is about to vanish.
+        """
+        table, weights, levels = self.table, step[:, :-1].T, step[:, -1]
+        furthest = 3 * table.spread / np.sqrt(self.shares.min(where=self.shares > 0, initial=1.0))
+        if (furthest @ np.abs(weights) + np.abs(levels)).max() <= SHORT_STEP:
+            return True
+        changes = Plane.over(table, weights, levels)(table.X)
+        return bool(np.abs(changes).max(where=self.in_doubt(), initial=0.0) <= SHORT_STEP)
+
+    @abstractmethod
+    def in_doubt(self) -> np.ndarray:
+        """For each row and score, whether its probability has yet to round to 0 or 1."""
+
     def hessian_of_one_score(self, free: np.ndarray, stride: int) -> Floats:
         """``Xᵀ diag(p (1 - p)) X`` for the ``free`` columns; with several scores, the average over them."""
         table = self.table.part(slice(None, None, stride), free[:-1])
@@ -48,10 +67,8 @@ class SigmoidLoss(LogLoss):
         table = self.table
 
         def over_rows(first: int, last: int) -> Floats:
-            X, codes, shares, curvatures = (
-                array[first:last] for array in (table.X, self.codes, self.shares, self.curvatures)
-            )
-            return _sigmoid_sums(X, table.centre, table.remainder, parameters[0], codes, shares, curvatures)
+            per_row = self.codes[first:last], self.shares[first:last], self.curvatures[first:last]
+            return _sigmoid_sums(table.X[first:last], table.centre, table.remainder, parameters[0], *per_row)
 
         first, *rest = in_slices(over_rows, table.n_rows, table.n_rows * (table.n_columns + COST_OF_A_SCORE))
         sums = sum(rest, first)
@@ -59,6 +76,9 @@ class SigmoidLoss(LogLoss):
 
     def hessian(self, free: np.ndarray, stride: int) -> Floats:
         return self.hessian_of_one_score(free[0], stride)
+
+    def in_doubt(self) -> np.ndarray:
+        return self.curvatures[:, None] > 0
 
 
 class SoftmaxLoss(LogLoss):
@@ -97,14 +117,19 @@ class SoftmaxLoss(LogLoss):
             rows = slice(start, start + height, stride)
             X = np.multiply(self.design[rows].T, np.sqrt(stride * self.shares[rows]), order="C")
             p = self.probabilities[:, rows]
+            p_others = (1 - np.eye(self.n_scores)) @ p  # 1 - p would round to 0 where p is nearly 1
             scaled = X.take(columns, axis=0)
             for k, own in enumerate(of_class):
                 scaled[own] *= p[k]
             block = -(scaled @ scaled.T)
             for k, own in enumerate(of_class):
-                block[own, own] = (scaled[own] * (1 - p[k])) @ X[free[k]].T
+                block[own, own] = (scaled[own] * p_others[k]) @ X[free[k]].T
             hessian += block
         return hessian
+
+    def in_doubt(self) -> np.ndarray:
+        is_possible = self.probabilities > 0
+        return (is_possible & (is_possible.sum(axis=0) > 1) & (self.shares > 0)).T
 
 
 @simd_kernel
@@ -119,7 +144,7 @@ def _sigmoid_sums(
 ) -> Floats:
     """The gradient in the weights, then in the intercept, then the loss. ``X`` is read from memory once."""
     n_rows, n_columns = X.shape
-    level = parameters[n_columns]
+    level: float = parameters[n_columns]
     for j in range(n_columns):
         level -= remainder[j] * parameters[j]
     height = min(max(CELLS_PER_BLOCK // 8 // max(n_columns, 1), 16), 256)

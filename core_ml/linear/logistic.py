@@ -25,6 +25,11 @@ from core_ml.linear.newton import minimise_smooth, minimise_sparse
 from core_ml.linear.objective import Objective
 from core_ml.validation import Floats, Indices, check_count, check_number, fit_features
 
+SEPARABLE = (
+    "the classes are separable, wholly or in part, so without a penalty the logistic loss has no "
+    "minimum: some coefficients could grow for ever, and their size means nothing; add a penalty"
+)
+
 
 class LogisticRegression(PlaneClassifier):
     """Minimises ``C · Σ -log p(true class) + l1_ratio · Σ |w| + (1 - l1_ratio) · Σ w² / 2``.
@@ -88,7 +93,7 @@ def fit_logistic(
     """Minimise ``mean log loss + ridge · Σ w² / 2 + lasso · Σ |w|``. Returns the plane and the iterations."""
     # Mixing the columns would change an L1 penalty.
     coordinates = Coordinates(table, np.full(table.n_columns, ridge)) if lasso else untangle(table, ridge)
-    columns = coordinates.table
+    columns, usual_sizes = coordinates.table.about_the_bulk()
     counts = np.bincount(codes, table.row_weights)
     loss = SigmoidLoss(columns, codes, 1) if len(counts) == 2 else SoftmaxLoss(columns, codes, len(counts))
 
@@ -97,27 +102,19 @@ def fit_logistic(
         logs = np.log(counts)
         start[:, -1] = logs[1] - logs[0] if len(counts) == 2 else logs - logs.mean()
     minimise = minimise_sparse if lasso else minimise_smooth
-    minimum = minimise(Objective(loss, coordinates.ridge, lasso, tol), start, max_iter)
+    wildness = np.max(columns.spread / usual_sizes, initial=1.0)
+    minimum = minimise(Objective(loss, coordinates.ridge, lasso, tol, wildness), start, max_iter)
     weights, levels = minimum.parameters[:, :-1], minimum.parameters[:, -1]
 
     if not minimum.converged:
         warn_unfinished(minimum.iterations)
     elif not (ridge or lasso):
         warn_collinear(columns.n_columns, table.n_columns)
-        _warn_if_separable(columns, minimum.last_step)
+        # Near a minimum Newton's steps vanish. With none, each goes on adding 1 or more to some log-odds.
+        if not loss.is_short(minimum.last_step):
+            warn(SEPARABLE, ConvergenceWarning)
     elif not ridge:
         in_use = (weights != 0) | (np.abs(minimum.gradient[:, :-1]) >= lasso * TIED)
         for mask in in_use:
             warn_if_interchangeable(table.part(slice(None), mask))
-    return Plane.over(table, coordinates.original(weights.T), levels), minimum.iterations
-
-
-def _warn_if_separable(table: Centred, last_step: Floats) -> None:
-    """Near a minimum Newton's steps vanish. With none, each goes on adding 1 or more to some log-odds."""
-    change = Plane.over(table, last_step[:, :-1].T, last_step[:, -1])(table.X)
-    if np.abs(change[table.row_weights > 0]).max() > 0.3:
-        warn(
-            "the classes are separable, wholly or in part, so without a penalty the logistic loss has no "
-            "minimum: some coefficients could grow for ever, and their size means nothing; add a penalty",
-            ConvergenceWarning,
-        )
+    return coordinates.plane(table, columns, weights.T, levels), minimum.iterations

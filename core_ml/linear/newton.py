@@ -47,16 +47,17 @@ def minimise_smooth(objective: Objective, x: Floats, max_iter: int) -> Minimum:
         step[free] = -curvature.divide(gradient[free])
         promise, allowed = -float(np.vdot(gradient, step)), objective.allowed(value)
         far, close = promise > 0.01 * value, promise <= CAUTION * allowed
+        if stride is not None:
+            # The Hessian of all the rows is at least 1 / stride of the one estimated from a sample.
+            converged = stride * promise <= allowed and objective.can_end_with(step, promise)
+        else:
+            converged = close and not curvature.can_be_whole and objective.can_end_with(step, promise)
 
         new_x, value, new_gradient = _line_search(objective, x, value, step, promise)
         curvature.remember((new_x - x)[free], (new_gradient - gradient)[free])
         x, gradient = new_x, new_gradient
-        if stride is not None:
-            # The Hessian of all the rows is at least 1 / stride of the one estimated from a sample.
-            converged = stride * promise <= allowed
-        else:
-            proved = bounded and np.vdot(gradient, gradient / least_curvature) / 2 <= allowed
-            converged = proved or (close and not curvature.can_be_whole)
+        if stride is None and bounded and not converged:
+            converged = bool(np.vdot(gradient, gradient / least_curvature) / 2 <= allowed)
         if converged:
             return Minimum(x, gradient, step, iteration, True)
     return Minimum(x, gradient, step, max_iter, False)
@@ -84,7 +85,7 @@ def minimise_sparse(objective: Objective, x: Floats, max_iter: int) -> Minimum:
         _, solved = descend(np.ascontiguousarray(triangle.T), goal, penalties[free], weights, 100, 1e-11)
         step[free] = weights - x[free]
         promise = float(np.vdot(penalties, np.abs(x) - np.abs(x + step)) - np.vdot(gradient, step))
-        close = promise <= objective.allowed(value)
+        close = promise <= objective.allowed(value) and objective.can_end_with(step, promise)
 
         x, value, gradient = _line_search(objective, x, value, step, promise)
         if close and solved and len(waiting) <= room:

@@ -9,9 +9,13 @@ from core_ml.validation import Floats
 
 
 class Objective:
-    """``loss + Σ ridge · w² / 2 + Σ lasso · |w|``, with a ridge for each column and none on the intercept."""
+    """``loss + Σ ridge · w² / 2 + Σ lasso · |w|``, with a ridge for each column and none on the intercept.
 
-    def __init__(self, loss: LogLoss, ridge: Floats, lasso: float, tol: float) -> None:
+    ``wildness`` is 1, or how many times its usual size a column's wild values make its spread.
+    """
+
+    def __init__(self, loss: LogLoss, ridge: Floats, lasso: float, tol: float, wildness: float) -> None:
+        self.wildness = wildness
         self.loss, self.tol, self.penalised = loss, tol, bool(lasso or ridge.any())
         self.ridge, self.lasso = np.zeros((2, len(ridge) + 1))
         self.ridge[:-1], self.lasso[:-1] = ridge, lasso
@@ -29,6 +33,15 @@ class Objective:
         With no penalty the loss may sink for ever, and it must sink far enough to show that it does.
         """
         return self.tol * max(value, 1e-9) if self.penalised else max(self.tol * 1e-6, 1e-14)
+
+    def can_end_with(self, step: Floats, promise: float) -> bool:
+        """Whether to believe that a Newton step from the last point evaluated leaves little to gain.
+
+        With no penalty the steps may never shorten, so they are followed only as far as a wild row could
+        account for them.
+        """
+        endless = not self.penalised and promise * self.wildness <= self.allowed(0.0)
+        return endless or self.loss.is_short(step)
 
     def hessian_triangle(self, free: np.ndarray, stride: int = 1) -> Floats:
         """The Cholesky triangle of the Hessian at the last point evaluated, for the ``free`` parameters."""

@@ -32,6 +32,11 @@ def affine(X: Floats, weights: Floats, intercept: Floats) -> Floats:
     return scores
 
 
+def qr_triangle(table: Floats) -> Floats:
+    """``R`` with ``RᵀR = tableᵀ table``, found without squaring anything."""
+    return np.asarray(np.linalg.qr(table, mode="r"))
+
+
 def weighted_gram(columns: Floats, row_weights: Floats) -> Floats:
     """``Aᵀ diag(row_weights) A``, from the ``columns`` of ``A``, each laid out as a row."""
     width = len(columns)

@@ -78,7 +78,7 @@ def _measure_promising(
             key = _least(lanes)
             if bound_of(key, POSITION_MASK) > reach * scale**2:
                 break
-            position = key & POSITION_MASK
+            position = int(key & POSITION_MASK)
             length = squared_distance(queries, query, points, first_point + position)
             if length <= reach:
                 reach = offer(shortlist, query, first_point + position, length, ballots)

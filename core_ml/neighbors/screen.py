@@ -75,7 +75,7 @@ def allowance(n_columns: int) -> float:
 
 
 @inner_kernel
-def round_point(screen: Screen, rows: Floats, row: int, rounded: Singles, place: int) -> None:
+def round_point(screen: Screen, rows: Floats, row: int | np.uintp, rounded: Singles, place: int) -> None:
     n_columns, square = rows.shape[1], 0.0
     for column in range(n_columns):
         rounded[place, column] = value = (rows[row, column] - screen.origin[column]) * screen.scale

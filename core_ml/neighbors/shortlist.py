@@ -44,7 +44,7 @@ class Shortlist(NamedTuple):
         )
 
     def rows(self, start: int, stop: int) -> "Shortlist":
-        return Shortlist(*(column[start:stop] for column in self))
+        return Shortlist._make(column[start:stop] for column in self)
 
 
 @inner_kernel

@@ -13,7 +13,7 @@ from scipy.linalg import eigh
 from scipy.linalg.lapack import dgejsv
 
 from core_ml.compiled import in_slices, kernel, one_blas_thread
-from core_ml.linear.products import affine
+from core_ml.linear.products import affine, qr_triangle
 from core_ml.validation import Floats, check_squarable
 
 # An eigenvalue this far below the largest still has eight right digits.
@@ -151,7 +151,7 @@ def _singular_axes(centred: Floats) -> tuple[Floats, Floats]:
     order = np.argsort(-spreads)
     table = centred[:, order]
     if len(table) > len(order):
-        table = np.linalg.qr(table, mode="r")  # the same axes from a square matrix
+        table = qr_triangle(table)  # the same axes from a square matrix
     if (spreads[spreads > 0] < TRUSTED_RATIO**2 * spreads.max()).any():
         singular, vectors, _, work, _, failed = dgejsv(table.T, joba=2, jobr=0, jobp=0)
         if failed:

@@ -28,8 +28,8 @@ class Graph(NamedTuple):
 def neighbor_graph(search: NeighborSearch, k: int) -> Graph:
     """Join each point to its k nearest, both ways. Separate pieces are bridged, with a warning."""
     n_points = len(search.points)
-    lengths, ends = (table.ravel() for table in search.nearest_others(k))
-    starts = np.repeat(np.arange(n_points), k)
+    distances, others = search.nearest_others(k)
+    starts, ends, lengths = np.repeat(np.arange(n_points), k), others.ravel(), distances.ravel()
     links = csr_array((np.ones(len(ends)), ends, k * np.arange(n_points + 1)), shape=(n_points, n_points))
     n_pieces, pieces = connected_components(links, directed=False)
     if n_pieces > 1:
@@ -37,8 +37,8 @@ def neighbor_graph(search: NeighborSearch, k: int) -> Graph:
             f"With n_neighbors = {k} the points fall into {n_pieces} separate pieces, which were joined "
             "where they come closest. Raise n_neighbors to connect them.",
         )
-        bridges = zip(*_bridges(search.points, pieces), strict=True)
-        starts, ends, lengths = map(np.append, (starts, ends, lengths), bridges)
+        near, far, spans = zip(*_bridges(search.points, pieces), strict=True)
+        starts, ends, lengths = np.append(starts, near), np.append(ends, far), np.append(lengths, spans)
 
     edges, kept = np.unique(np.append(starts * n_points + ends, ends * n_points + starts), return_index=True)
     first_edge = np.searchsorted(edges, n_points * np.arange(n_points + 1))

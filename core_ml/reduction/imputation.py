@@ -130,7 +130,7 @@ def _posteriors(table: Floats, model: _Model) -> Iterator[_Posterior]:
         rows = table[start : start + size]
         seen, values = 1.0 - np.isnan(rows), np.nan_to_num(rows)
         grams = (seen @ outer_products).reshape(len(rows), rank, rank) + noise * np.eye(rank)
-        means = np.linalg.solve(grams, ((values - seen * offset) @ loadings)[:, :, None])[:, :, 0]
+        means: Any = np.linalg.solve(grams, ((values - seen * offset) @ loadings)[:, :, None])[:, :, 0]
         yield _Posterior(seen, values, means, noise * np.linalg.inv(grams))
 
 

@@ -91,8 +91,8 @@ class PCA(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimator):
             return principal_axes(X, min(k + 1, most), n_needed=k), k
         if isinstance(wanted, Real) and 0 < float(wanted) < 1:
             axes = principal_axes(X, most, n_needed=1)
-            k = min(np.count_nonzero(axes.squares.cumsum() <= float(wanted) * axes.total) + 1, most)
-            return (axes if is_trusted(axes.squares, k) else principal_axes(X, most, n_needed=k)), int(k)
+            k = min(int(np.sum(axes.squares.cumsum() <= float(wanted) * axes.total)) + 1, most)
+            return (axes if is_trusted(axes.squares, k) else principal_axes(X, most, n_needed=k)), k
         raise ValueError(
             f"n_components must be None, a share between 0 and 1, or a whole number from 1 to {most} "
             f"(n_samples = {len(X)}, n_features = {X.shape[1]}), not {wanted!r}"

@@ -82,7 +82,7 @@ class SVC(ClassifierMixin, BaseEstimator):
         self._plane = Plane.side_by_side(planes) if planes else None
         self.intercept_ = np.array([machine.intercept for machine in machines])
         self.n_iter_ = np.array([machine.steps for machine in machines])
-        in_use = dual.any(axis=0)
+        in_use = np.count_nonzero(dual, axis=0) > 0
         support = [rows[in_use[rows]] for rows in members]
         self.n_support_ = np.array([len(rows) for rows in support])
         self.support_ = np.concatenate(support)

@@ -70,7 +70,9 @@ class Kernel:
         ways = (
             factorial(self.degree) / factorial(self.degree - used) / factorial(monomials.powers_).prod(axis=1)
         )
-        return monomials.transform(X) * np.sqrt(ways * self.gamma**used * self.coef0 ** (self.degree - used))
+        return monomials.transform(X * np.sqrt(self.gamma)) * np.sqrt(
+            ways * self.coef0 ** (self.degree - used)
+        )
 
 
 @kernel

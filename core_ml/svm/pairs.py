@@ -9,6 +9,7 @@ from sklearn.exceptions import ConvergenceWarning
 from core_ml.fitting import warn
 from core_ml.linear.base import Plane, warn_unfinished
 from core_ml.linear.centred import Centred
+from core_ml.linear.factor import EPSILON
 from core_ml.linear.interior_point import fit_kinked
 from core_ml.svm.kernels import Kernel
 from core_ml.svm.smo import solve_dual
@@ -59,9 +60,8 @@ class PairTrainer:
             dual = dual_within(self.max_steps)
             if not dual.converged:
                 warn_unfinished(dual.steps, "scale the features, lower C, or raise max_iter or tol")
-            elif dual.rounding > max(self.tol, 1e-6):
-                message = f"the kernel's values are so large that scores are only good to {dual.rounding:.0e}"
-                warn(f"{message}; scale the features", ConvergenceWarning)
+            else:
+                self._warn_of(dual.rounding)
             return Machine(dual.weights, dual.intercept, dual.steps)
 
         # The dual crawls or loses its digits on columns of very different sizes. The primal does neither.
@@ -82,7 +82,14 @@ class PairTrainer:
         low, high, ridge = np.minimum(y, 0), np.maximum(y, 0), 1 / table.total_weight
         max_iter = min(self.max_steps, PRIMAL_MAX_ITER)
         plane, forces, steps = fit_kinked(table, y, low, high, ridge, 0.0, max_iter, PRIMAL_TOL)
+        if self.kernel.name == "poly":  # unlike the columns themselves, their products are rounded
+            self._warn_of(EPSILON * float(np.abs(table.centre) @ np.abs(plane.weights[:, 0])))
         return Machine(forces * costs, plane.intercept[0], steps, plane)
+
+    def _warn_of(self, rounding: float) -> None:
+        if rounding > max(self.tol, 1e-6):
+            message = f"the kernel's values are so large that scores are only good to {rounding:.0e}"
+            warn(f"{message}; scale the features", ConvergenceWarning)
 
     def _whole_matrix(self, first: int, second: int) -> Floats:
         A, B = self.rows_of_class[first], self.rows_of_class[second]

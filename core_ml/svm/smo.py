@@ -57,7 +57,7 @@ def solve_dual(
         allowed = min(STEPS_PER_CALL, max_steps - steps)
 
         # With few rows, or many that matter, the whole matrix is cheaper than its parts over and over.
-        n_support = np.count_nonzero(weights)
+        n_support = int(np.count_nonzero(weights))
         if whole is None and len(y) <= min(max(MOST_NEWCOMERS, 16 * n_support), MOST_KEPT):
             whole = whole_matrix()
         if whole is not None:

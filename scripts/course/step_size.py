@@ -40,13 +40,13 @@ surface = np.vectorize(lambda b, w: loss(np.array([b, w]), X, y))(intercepts, sl
 figure, axes = plt.subplots(2, 3, figsize=(12, 7.5), sharex=True, sharey=True, layout="constrained")
 for ax, (name, options) in zip(axes.flat, settings.items(), strict=True):
     try:
-        path = gradient_descent(loss, [-2, 0.5], gradient, **shared, **options).path
+        path = np.asarray(gradient_descent(loss, [-2, 0.5], gradient, **shared, **options).path)
         print(f"{name}: {np.linalg.norm(path[-1] - best):.3f} from the minimum after 30 passes")
     except DivergenceError as error:
-        path = error.path
+        path = np.asarray(error.path)
         print(f"{name}: {error}")
     ax.contour(intercepts, slopes, np.log(surface), 10, colors="lightgrey", linestyles="-")
-    ax.plot(*np.transpose(path), ".-", linewidth=0.7, markersize=3)
+    ax.plot(*path.T, ".-", linewidth=0.7, markersize=3)
     ax.plot(*best, "*", color="C3", markersize=11)
     ax.set(title=name, xlim=(-3, 4), ylim=(-1.5, 6.5), xlabel="intercept", ylabel="slope")
     ax.label_outer()

@@ -95,6 +95,30 @@ def test_reaches_its_optimum_at_any_scale(seed, shape, n_classes, shared, orders
     assert_optimal(LogisticRegression(C=C, l1_ratio=l1_ratio).fit(X, y), X, y)
 
 
+@pytest.mark.parametrize("options", [{}, {"l1_ratio": 1}, {"C": np.inf}])
+@pytest.mark.parametrize("n_rows, n_classes", [(200, 2), (200, 3), (8000, 2)])
+@pytest.mark.parametrize("wild", [(999_999_999, 0, 0), (1e12, 0, 0), (1e9, 1e9, -1e9)])
+def test_a_wild_row_on_the_right_side_costs_nothing(wild, n_rows, n_classes, options):
+    X, y = noisy_classes(0, n_rows, 3, n_classes)
+    tame = LogisticRegression(**options).fit(X, y)
+    model = LogisticRegression(**options).fit(np.vstack([X, wild]), np.append(y, tame.predict([wild])))
+    assert_allclose(model.predict_proba(X), tame.predict_proba(X), atol=1e-3)
+
+
+def test_a_wild_row_on_the_wrong_side_silences_its_column():
+    X, y = noisy_classes(0, 200, 3, 2)
+    wrong = 1 - LogisticRegression().fit(X, y).predict([[1e9, 0, 0]])
+    model = LogisticRegression().fit(np.vstack([X, [1e9, 0, 0]]), np.append(y, wrong))
+    without = LogisticRegression().fit(X[:, 1:], y)
+    assert_allclose(model.predict_proba(X), without.predict_proba(X[:, 1:]), atol=1e-3)
+
+
+def test_more_columns_than_rows_are_separable_for_any_number_of_classes():
+    with pytest.warns(UserWarning) as caught:
+        LogisticRegression(C=np.inf).fit(*noisy_classes(0, 100, 150, 3))
+    assert any("separable" in str(warning.message) for warning in caught)
+
+
 def test_more_parameters_than_a_hessian_could_hold():
     X, y = noisy_classes(0, 60, 1500, 3)
     assert_optimal(LogisticRegression().fit(X, y), X, y)

@@ -114,6 +114,26 @@ def test_clusters_far_apart_keep_their_fine_structure():
     assert_allclose(*scores, atol=1e-5)
 
 
+@pytest.mark.parametrize("n_rows", [200, 3000])
+@pytest.mark.parametrize("wild", [(999_999_999, 0, 0), (1e12, 1e12, -1e12)])
+def test_a_wild_row_on_the_right_side_costs_nothing(wild, n_rows):
+    X = np.random.default_rng(0).normal(size=(n_rows, 4))
+    X, y = X[:, :3], X.sum(axis=1) > 0
+    model = SVC(kernel="linear").fit(np.vstack([X, wild]), np.append(y, True))
+    assert_allclose(model.coef_, SVC(kernel="linear", tol=1e-6).fit(X, y).coef_, atol=1e-4)
+
+
+def test_a_polynomial_suits_any_units_but_warns_where_an_offset_takes_its_digits():
+    X = np.random.default_rng(0).normal(size=(200, 4))
+    X, y = X[:, :3], X.sum(axis=1) > 0
+    expected = SVC(kernel="poly", tol=1e-6).fit(X, y).decision_function(X)
+    for unit in 1e-120, 1e120:
+        found = SVC(kernel="poly", tol=1e-6).fit(X * unit, y).decision_function(X * unit)
+        assert_allclose(found, expected, atol=1e-3)
+    with pytest.warns(ConvergenceWarning, match="scale the features"):
+        SVC(kernel="poly").fit(X + 1e12, y)
+
+
 def test_weights_act_as_copies():
     X, y = make_moons(100, noise=0.3, random_state=0)
     copies = np.random.default_rng(0).integers(0, 4, 100)
