@@ -1,6 +1,8 @@
 """The command that opens the viewer, or exports from it."""
 
 import re
+import signal
+import sys
 from pathlib import Path
 from typing import Annotated
 
@@ -50,6 +52,9 @@ def view(
     given = parse_settings(settings)
     problem = open_chain(source, **given) if chain else open_problem(source, **given)
     labels = (problem if isinstance(problem, MarkovChain) else model_of(problem)).states
+    if export is None and sys.platform != "win32" and signal.getsignal(signal.SIGHUP) == signal.SIG_DFL:
+        # Closing the terminal then ends the viewer as Ctrl-C does, with any edits saved.
+        signal.signal(signal.SIGHUP, signal.default_int_handler)
     app.view(
         problem,
         agent if agent is None or isinstance(problem, MarkovChain) else open_agent(agent, problem),

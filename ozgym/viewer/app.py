@@ -1,5 +1,6 @@
 """`view`: the window and its loop."""
 
+import time
 from pathlib import Path
 from typing import Any
 
@@ -16,8 +17,6 @@ from ozgym.viewer.screen import SIZE, SIZE_WITHOUT_CONTROLS, SLOW_SECONDS, SMALL
 from ozgym.viewer.session import Session
 
 FRAMES_A_SECOND = 60
-# Work that is done within this time shows in the very frame that asked for it.
-PATIENCE = 0.008
 
 
 def view(
@@ -78,14 +77,17 @@ def run(window: pygame.Window, controls: Controls) -> None:
     changed = True
     try:
         while not session.closed:
+            started = time.perf_counter()
             if changed:
                 controls.paint_window(window.get_surface())
                 window.flip()
+            # Quick work shows in the very frame that asked for it, if drawing leaves time to wait for it.
+            patience = max(0.0, 1 / FRAMES_A_SECOND - (time.perf_counter() - started)) / 2
             seconds = clock.tick(FRAMES_A_SECOND) / 1000
             events = pygame.event.get()
             for event in events:
                 controls.handle(event)
-            news = session.tick(seconds, PATIENCE), controls.exporter.tick()
+            news = session.tick(seconds, patience), controls.exporter.tick()
             changed = (
                 bool(events) or any(news) or session.mode_name == "flow" or session.waited > SLOW_SECONDS
             )

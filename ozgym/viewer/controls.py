@@ -3,6 +3,7 @@
 from collections.abc import Callable
 from functools import partial
 
+import numpy as np
 import pygame
 from pygame.typing import Point
 
@@ -38,9 +39,10 @@ class Controls:
         self._click: Callable[[], object] | None = None
         self._close_clicked = False
         self._enlargement = 1.0
+        self._painted_for: tuple[str, bool] | None = None
 
     def paint(self, canvas: Canvas) -> None:
-        exporter = self.exporter
+        exporter, self._painted_for = self.exporter, (self.session.mode_name, self.session.quitting)
         exporter.size = canvas.surface.size
         record = Button(
             "Stop" if exporter.recording else "Record GIF", exporter.toggle_recording, exporter.recording
@@ -119,6 +121,8 @@ class Controls:
 
     def _press(self, point: Point, main_button: bool) -> None:
         session, painter = self.session, self._painter_under(point)
+        if self._painted_for != (session.mode_name, session.quitting):
+            return  # the last frame's buttons are gone
         buttons = [button for box, button in self.screen.widgets.buttons if box.collidepoint(point)]
         if buttons and main_button:
             buttons[0].press()
@@ -143,8 +147,10 @@ class Controls:
             brush = "floor"
 
         def paint(point: Point) -> None:
-            if (cell := painter.cell_at(point)) is not None:
-                session.paint(cell, brush)
+            """A quick hand jumps over cells, so all those on the way from the last point are painted."""
+            pixels = int(pygame.Vector2(point).distance_to(self.pointer))
+            way = np.linspace(self.pointer, point, pixels + 2)[1:].tolist()
+            session.paint(list(dict.fromkeys(filter(None, map(painter.cell_at, way)))), brush)
 
         session.begin_edit()
         self._drag = paint

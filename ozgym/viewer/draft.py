@@ -56,15 +56,21 @@ class Draft:
             self.grid.payoffs[cell], payoff, equal_nan=True
         )
 
-    def painted(self, cell: Cell, brush: str, amount: float) -> Draft:
-        """The draft with one cell changed. There is one start, so setting it moves it."""
+    def painted(self, cells: list[Cell], brush: str, amount: float) -> Draft:
+        """The draft with ``cells`` changed; a ValueError if that is no model. Setting the start moves it."""
         assert self.grid is not None and self.grid.payoffs is not None
-        if self.shows(cell, brush, amount):
+        cells = cells[-1:] if brush == "start" else cells
+        if all(self.shows(cell, brush, amount) for cell in cells):
             return self
         tiles, payoffs = self.grid.tiles.copy(), self.grid.payoffs.copy()
         if brush == "start":
             tiles[tiles == START] = FLOOR
-        tiles[cell], payoffs[cell] = self._paint(cell, brush, amount)
+        for cell in cells:
+            tiles[cell], payoffs[cell] = self._paint(cell, brush, amount)
+        if (tiles == CLIFF).any() and (tiles == START).sum() != 1:
+            raise ValueError("a cliff returns to the start, so the map needs one S")
+        if (tiles == WALL).all():
+            raise ValueError("the map needs a cell to stand on")
         return replace(self, grid=replace(self.grid, tiles=tiles, payoffs=payoffs))
 
     def _paint(self, cell: Cell, brush: str, amount: float) -> tuple[str, float]:

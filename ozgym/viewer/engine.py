@@ -31,9 +31,8 @@ class Order(NamedTuple):
 
 
 class Answer(NamedTuple):
-    """``draft`` is the last one that made a model. ``busy`` asks for another order, to go on with."""
+    """``busy`` asks for another order, to go on with."""
 
-    draft: Draft
     world: World
     report: Report
     steps: int = 0
@@ -70,31 +69,25 @@ class Engine:
 
     def answer(self, order: Order) -> Answer:
         trouble, draft = "", order.draft
-        while draft is not self.draft and not trouble:
+        while draft is not self.draft:
             try:
                 trouble = self._rebuild(draft)
             except _SupersededError:
                 draft = self.wanted
-        assert self.draft is not None
         try:
             activity = self._advance(order)
             report = activity.report(at_rest=not (order.running or activity.owed))
         except ValueError as error:
             self.activities.pop(order.method, None)
             report = Report(Sheet("Nothing to show"), self.world.optimum_sheet, note=str(error))
-            return Answer(self.draft, self.world, report, finished=True, trouble=trouble or str(error))
-        return Answer(
-            self.draft, self.world, report, activity.count, activity.owed > 0, activity.finished, trouble
-        )
+            return Answer(self.world, report, finished=True, trouble=trouble or str(error))
+        return Answer(self.world, report, activity.count, activity.owed > 0, activity.finished, trouble)
 
     def _rebuild(self, draft: Draft) -> str:
-        """Build and solve the draft's model; return what stood in the way, if anything did."""
+        """Build and solve the draft's model; return why it has no optimum, if it has none."""
         subject, deadline = self.world.subject, time.monotonic() + SECONDS_BEFORE_GIVING_UP
-        try:
-            same_rules = self.draft is not None and draft.grid is self.draft.grid
-            mdp = self.world.mdp.with_discount(draft.discount) if same_rules else draft.build()
-        except ValueError as error:
-            return f"Not changed: {error}"
+        same_rules = self.draft is not None and draft.grid is self.draft.grid
+        mdp = self.world.mdp.with_discount(draft.discount) if same_rules else draft.build()
 
         def check(_: float) -> None:
             if draft is not self.wanted and time.monotonic() > deadline:

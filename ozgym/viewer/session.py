@@ -81,10 +81,9 @@ class Session:
         self.running = self.quitting = self.closed = False
         self.clock, self.notice, self._notice_ends = 0.0, "", 0.0
 
-        self.answer = Answer(self.draft, World(subject, mdp), Report(Sheet("Solving…")))
+        self.answer = Answer(World(subject, mdp), Report(Sheet("Solving…")))
         self._engine = Engine(subject, self.draft)
         self._job: Future[Answer] | None = None
-        self._ordered = self.draft
         self._commands: list[Callable[[Activity], object]] = []
         self._stale, self._credit, self.waited = True, 0.0, 0.0
 
@@ -142,13 +141,11 @@ class Session:
             self._job = self._engine.start(
                 Order(self.draft, activity, self.method, tuning, self._commands, self.running)
             )
-            self._ordered, self._commands, self._stale = self.draft, [], False
+            self._commands, self._stale = [], False
 
     def _accept(self, answer: Answer) -> None:
         if answer.world.mdp.states is not self.mdp.states:
-            self.hovered = self.pinned = None
-        if self.draft is self._ordered:
-            self.draft = self._engine.wanted = answer.draft  # which takes back an edit that made no model
+            self.hovered, self.pinned = None, answer.world.state_like(self.pinned, self.mdp)
         self.answer = answer
         self.running &= self._stale or not answer.finished
         self._stale |= answer.busy
@@ -287,8 +284,11 @@ class Session:
         if not self._history or self._history[-1] is not self.draft:
             self._history.append(self.draft)
 
-    def paint(self, cell: Cell, brush: str) -> None:
-        self._change(self.draft.painted(cell, brush, self.value_of("amount")))
+    def paint(self, cells: list[Cell], brush: str) -> None:
+        try:
+            self._change(self.draft.painted(cells, brush, self.value_of("amount")))
+        except ValueError as error:
+            self.say(f"Not changed: {error}")
 
     def undo(self) -> None:
         while self._history:

@@ -89,6 +89,10 @@ class World:
         env, limit = MDPEnv(self.mdp, observation=observation), self.subject.time_limit
         return env if limit is None else gym.wrappers.TimeLimit(env, limit)
 
+    def state_like(self, state: int | None, earlier: MDP) -> int | None:
+        """The number here of a state of an ``earlier`` model, unless an edit has removed it."""
+        return None if state is None else self.mdp.states.find(earlier.states[state])
+
     @cached_property
     def optimum_sheet(self) -> Sheet | None:
         best, terminal = self.optimum, self.mdp.terminal

@@ -41,7 +41,7 @@ class Flowing(Activity):
             )
 
     def move_to(self, world: World) -> None:
-        self.origin = None
+        self.origin = world.state_like(self.origin, self.world.mdp)
         super().move_to(world)
 
     def choose(self, choice: int) -> None:

@@ -20,13 +20,16 @@ class Planning(Activity):
         iterate, self.unit = PLANNERS[self.method]
         self.iterates = iterate(self.world.mdp)
         self.latest: Solution | None = None
+        self.catching_up_to = 0
         self.chart = Chart(f"{self.unit}s")
 
     def move_to(self, world: World) -> None:
         """Start again and catch up, so that the picture follows a slider."""
-        reached = TO_THE_END if self.finished else self.count + self.owed
+        reached = self.count + self.owed
+        if self.finished:  # converging on the way to a sweep, as at discount 0, does not lose that sweep
+            reached = self.catching_up_to if self.count <= self.catching_up_to else TO_THE_END
         super().move_to(world)
-        self.owed = reached
+        self.owed = self.catching_up_to = reached
 
     def advance(self, most: int) -> int:
         latest = next(self.iterates, None)

@@ -100,17 +100,16 @@ class Watching(Activity):
     def report(self, at_rest: bool) -> Report:
         world, score, policy = self.world, self.score, self.world.subject.policy
         mistakes = None if world.optimum is None else mistakes_of(score, world.optimum)
-        learner = isinstance(policy, Learner)
         scene = Scene(
             score.values,
             score.probabilities,
-            q_values=policy.q_values if learner else score.q_values,
+            q_values=score.q_values,
             mistakes=mistakes,
             agent=self.episode.state,
             action=self.episode.action,
         )
         facts = f"expected return {number(score.expected_return)} · regret {number(score.regret, '.3g')}"
-        visits = policy.visits.sum(axis=1) if learner else None
+        visits = policy.visits.sum(axis=1) if isinstance(policy, Learner) else None
         sheets = world.sheets("The agent, valued exactly", facts, scene, visits)
         return Report(*sheets, note=self.episode.note)
 

@@ -1,4 +1,5 @@
 import contextlib
+import queue
 import threading
 from pathlib import Path
 
@@ -6,11 +7,15 @@ import gymnasium as gym
 import numpy as np
 import pygame
 import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
 
 import ozgym
 from envs.markov.storage import fingerprint
+from envs.problems.grid import grid_world
 from ozgym.sources import open_problem
 from ozgym.viewer import app, engine
+from ozgym.viewer.draft import BRUSHES, Draft
 
 
 def test_dragging_the_discount_past_ten_elevenths_turns_red_to_blue(start):
@@ -62,7 +67,7 @@ def test_a_drag_is_undone_at_once_and_a_second_click_clears(start):
     assert user.session.mdp.n_states == 12
 
 
-def test_an_edit_that_makes_no_model_is_taken_back_with_the_reason(start):
+def test_an_edit_that_makes_no_model_is_refused_with_the_reason(start):
     user = start("GridWorld", map=["S.G", ".C."])
     user.click("wall")
     user.drag(user.cell(0, 0))
@@ -141,3 +146,83 @@ def test_the_window_goes_on_during_a_solve_which_a_later_change_ends(start, monk
     user.session.set_value("discount", 0.6)
     user.look()
     assert user.session.answer.world.optimum.discount == 0.6
+
+
+def test_a_planner_keeps_its_sweep_through_a_model_that_converges_at_once(start):
+    user = start("GridWorld4x3")
+    user.press("n n n")
+    user.slide("discount", 0)
+    assert user.session.answer.finished
+    user.slide("discount", 0.9)
+    assert user.session.answer.steps == 3
+    user.session.step(1000)
+    user.look()
+    user.slide("discount", 0.95)
+    assert user.session.answer.finished
+
+
+def test_a_quick_stroke_leaves_no_gaps(start):
+    user = start("GridWorld", map=["S......", ".......", "......G"])
+    user.click("wall")
+    user.drag(user.cell(1, 0), user.cell(1, 6))
+    assert "".join(user.session.mdp.layout.tiles[1]) == "#######"
+
+
+def test_a_chosen_state_stays_chosen_while_it_exists(start):
+    user = start("GridWorld4x3")
+    user.drag(user.cell(1, 2))
+    user.press("Tab Tab Tab")
+    user.drag(user.cell(2, 3))
+    user.slide("slip", 0)
+    user.click("wall")
+    user.drag(user.cell(0, 0))
+    assert user.session.mdp.states[user.session.pinned] == (1, 2)
+    assert user.report.sheet.facts == "0 steps from (2, 3)"
+    user.drag(user.cell(1, 2), user.cell(1, 3), user.cell(2, 3))
+    assert user.session.pinned is None and user.report.sheet.facts == "0 steps from the start"
+
+
+def test_a_refused_edit_costs_no_other_edit_and_is_never_saved(start):
+    user = start("GridWorld", map=["S.G", ".C."])
+    user.session.paint([(1, 2)], "wall")
+    user.session.paint([(0, 0)], "wall")
+    user.session.save()
+    user.look()
+    for mdp in user.session.mdp, open_problem("problem-1.txt").unwrapped.mdp:
+        assert ["".join(row) for row in mdp.layout.tiles] == ["S.G", ".C#"]
+
+
+@settings(max_examples=60, deadline=None, derandomize=True)
+@given(
+    st.sampled_from(["S.G", "SS.", "...", "SC#"]),
+    st.lists(st.tuples(st.integers(0, 2), st.sampled_from(list(BRUSHES))), max_size=6),
+)
+def test_whatever_the_brushes_allow_is_a_model_that_saves_as_itself(row, strokes):
+    draft = Draft.of(grid_world([row]))
+    for column, brush in strokes:
+        with contextlib.suppress(ValueError):
+            draft = draft.painted([(0, column)], brush, -2.0)
+    assert fingerprint(grid_world(draft.text())) == fingerprint(draft.build())
+
+
+def test_an_undo_that_overtakes_the_engine_stands(start, monkeypatch):
+    user, solving = start("GridWorld4x3"), queue.Queue()
+    session, undone = user.session, threading.Event()
+
+    def slow(mdp, progress):
+        solving.put(mdp.discount)
+        while mdp.discount == 0.5 and not undone.is_set():
+            progress(1.0)
+        undone.wait(30)
+        return ozgym.solve(mdp)
+
+    monkeypatch.setattr(engine, "solve", slow)
+    for discount in 0.5, 0.6:
+        session.begin_edit()
+        session.set_value("discount", discount)
+        session.tick(0.0)
+        assert solving.get(timeout=30) == discount
+    session.undo()
+    undone.set()
+    user.look()
+    assert session.value_of("discount") == session.mdp.discount == 0.5

@@ -126,7 +126,9 @@ def test_a_saved_agent_is_shown_until_the_map_is_no_longer_its_own(start):
     agent.save("agent.npz")
     user = start(env, open_agent("agent.npz", env))
     assert np.array_equal(user.scene.chosen.argmax(axis=1), agent.policy)
-    assert user.scene.values == pytest.approx(ozgym.evaluate(env, agent).values)
+    score = ozgym.evaluate(env, agent)
+    assert user.scene.values == pytest.approx(score.values)
+    assert user.scene.q_values == pytest.approx(score.q_values)
     user.click("wall")
     user.drag(user.cell(1, 1))
     user.drag(user.cell(2, 1))  # as many states as before, but other ones

@@ -107,3 +107,15 @@ def test_no_run_of_keys_and_clicks_breaks_it(start, name):
     user.session.restart()
     user.look()
     assert_legible(user)
+
+
+@pytest.mark.parametrize("change", ["flow", "question"])
+def test_a_click_on_a_button_that_has_just_gone_does_nothing(start, change):
+    user = start("GridWorld4x3")
+    user.press(",")
+    if change == "flow":
+        user.session.set_mode("flow")
+    else:
+        user.session.quit()
+    user.click("Q")
+    assert user.session.view == "values"

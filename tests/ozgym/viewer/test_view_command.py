@@ -1,8 +1,10 @@
 import os
 import shutil
+import signal
 import subprocess
 import sys
 import time
+from functools import partial
 from pathlib import Path
 
 import numpy as np
@@ -85,11 +87,13 @@ def test_without_a_display_it_points_to_the_export():
 
 
 @pytest.mark.skipif(not (shutil.which("Xvfb") and shutil.which("xdotool")), reason="needs Xvfb and xdotool")
-def test_the_real_window_takes_keys_and_resizes(tmp_path):
+@pytest.mark.parametrize("ending", ["the keys", "a closed terminal"])
+def test_the_real_window_takes_keys_resizes_and_keeps_edits(tmp_path, ending):
     server = ["Xvfb", "-displayfd", "1", "-nolisten", "tcp", "-screen", "0", "1400x900x24"]
     with subprocess.Popen(server, stdout=subprocess.PIPE, text=True) as display:
         env = without_display() | {"DISPLAY": f":{int(display.stdout.readline())}", "SDL_VIDEODRIVER": "x11"}
-        viewer = subprocess.Popen([*VIEW, "GridWorld4x3"], env=env, cwd=tmp_path)
+        hang_up = partial(signal.signal, signal.SIGHUP, signal.SIG_DFL)  # even if the tests run under nohup
+        viewer = subprocess.Popen([*VIEW, "GridWorld4x3"], env=env, cwd=tmp_path, preexec_fn=hang_up)
 
         def xdotool(command):
             return subprocess.check_output(["xdotool", *command.split()], env=env, text=True, timeout=120)
@@ -98,8 +102,16 @@ def test_the_real_window_takes_keys_and_resizes(tmp_path):
             window = xdotool(f"search --sync --onlyvisible --pid {viewer.pid}").split()[0]
             xdotool(f"windowfocus --sync {window} windowsize --sync {window} 1000 600")
             time.sleep(1)
-            xdotool("key --delay 200 comma p Escape s")
-            assert viewer.wait(120) == 0
+            xdotool("key --delay 200 comma p")
+            if ending == "the keys":
+                xdotool("key --delay 200 Escape s")
+                assert viewer.wait(120) == 0
+            else:
+                deadline = time.monotonic() + 120
+                while not (tmp_path / "GridWorld4x3-1.png").exists() and time.monotonic() < deadline:
+                    time.sleep(0.1)
+                viewer.send_signal(signal.SIGHUP)
+                viewer.wait(120)
         finally:
             viewer.kill()
             display.terminate()
