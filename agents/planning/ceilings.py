@@ -25,6 +25,7 @@ class Ceilings(NamedTuple):
 
     Attributes:
         bases: empty if the model's rows are short.
+        seconds: for each state, a base that serves for all its choices but the policy's.
         shift: state ``s`` is in zone ``s >> shift``.
         reach: (zones, 2), the first and the last zone that each can step into.
         aheads: the most that the future adds to a reward in each zone, which is a second ceiling.
@@ -33,6 +34,7 @@ class Ceilings(NamedTuple):
     """
 
     bases: np.ndarray
+    seconds: np.ndarray
     drifts: np.ndarray
     shift: int
     reach: np.ndarray
@@ -54,23 +56,23 @@ class Ceilings(NamedTuple):
         drifts, aheads = np.zeros((2, n_zones))
         room = np.empty((n_zones, 2)), *np.empty((2, moves.rewards.size), np.uint64)
         bases = moves.rewards.copy() if moves.chances.size > SHORT_ROW * moves.rewards.size else np.empty(0)
-        return Ceilings(bases, drifts, shift, reach, aheads, at_end, backup_rounding(moves), *room)
+        seconds = np.full(moves.n_states, np.inf)
+        return Ceilings(bases, seconds, drifts, shift, reach, aheads, at_end, backup_rounding(moves), *room)
 
-    def spent(self, moves: Moves) -> np.ndarray | None:
-        """The ceiling of each choice, if they were kept. This uses them up."""
+    def heights(self, moves: Moves) -> np.ndarray | None:
+        """The ceiling of each choice, if they were kept."""
         if not self.bases.size:
             return None
-        bounds = [*moves.first[: -1 : 1 << self.shift].tolist(), None]
-        for zone, drift in enumerate(self.drifts.tolist()):
-            self.bases[bounds[zone] : bounds[zone + 1]] += drift
-        return self.bases
+        heights = self.drifts.repeat(np.diff(moves.first[: -1 : 1 << self.shift], append=self.bases.size))
+        heights += self.bases
+        return heights
 
 
 @kernel
 def improve(
-    moves: Moves, values: np.ndarray, ceilings: Ceilings, policy: np.ndarray, best: np.ndarray
+    moves: Moves, values: np.ndarray, ceilings: Ceilings, policy: np.ndarray, best: np.ndarray, known: bool
 ) -> float:
-    """`make_greedy`, for less work.
+    """`make_greedy`, for less work. The policy's own Q-values may be ``known``, and in ``best``, already.
 
     A zone's rivals to the policy are listed first and worked out afterwards, so no branch waits for memory.
     """
@@ -81,14 +83,21 @@ def improve(
         begin, end = _states_of(zone, ceilings.shift, values.size)
         drift, ahead, n_rivals = ceilings.drifts[zone], ceilings.aheads[zone], np.uint64(0)
         for state in range(begin, end):
-            prefetch_row(moves, policy[min(np.int64(state) + LEAD, values.size - 1)])
             held = np.uint64(policy[state])
-            top = best[state] = q_value(moves, held, values)
-            for choice in range(np.uint64(moves.first[state]), np.uint64(moves.first[state + np.uint64(1)])):
-                bases[choice] = min(bases[choice], moves.rewards[choice] + (ahead - drift))
-                rivals[n_rivals], owners[n_rivals] = choice, state
-                n_rivals += np.uint64((bases[choice] + drift > top) & (choice != held))
-            bases[held] = top - drift
+            if not known:
+                prefetch_row(moves, policy[min(np.int64(state) + LEAD, values.size - 1)])
+                best[state] = q_value(moves, held, values)
+            top, second = best[state], -np.inf
+            if ceilings.seconds[state] + drift > top:
+                bases[held] = -np.inf
+                for choice in range(
+                    np.uint64(moves.first[state]), np.uint64(moves.first[state + np.uint64(1)])
+                ):
+                    base = bases[choice] = min(bases[choice], moves.rewards[choice] + (ahead - drift))
+                    rivals[n_rivals], owners[n_rivals] = choice, state
+                    n_rivals += np.uint64(base + drift > top)
+                    second = max(second, base)
+                bases[held], ceilings.seconds[state] = top - drift, second
         for turn in range(n_rivals):
             prefetch_row(moves, rivals[min(turn + np.uint64(LEAD), n_rivals - np.uint64(1))])
             rival, owner = rivals[turn], owners[turn]

@@ -69,7 +69,7 @@ def _induct(
         if change > 0:
             for state in range(values.size):
                 next_values[state] = values[state]
-            change = improve(moves, next_values, ceilings, policy, values)
+            change = improve(moves, next_values, ceilings, policy, values, np.bool_(False))
             largest = max(largest, lift(ceilings, next_values, values, moves.discount))
         for state in range(values.size):
             policies[step, state] = policy[state] - moves.first[state]

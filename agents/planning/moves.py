@@ -9,7 +9,6 @@ from scipy import sparse
 
 from agents.planning.prefetch import LEAD, prefetch_row
 from envs.compiled import kernel
-from envs.markov.linear import LinearSystem
 from envs.markov.mdp import MDP
 from envs.markov.rates import Rows
 from envs.markov.rows import frozen, offsets_of, reduce_rows
@@ -17,7 +16,6 @@ from envs.markov.valuation import RewardProcess
 
 # Stands for a choice that no state of the model has: end the episode at once.
 STOP = -1
-MAX_DOUBLINGS = 1_100
 NO_STATES = frozen(np.empty(0, dtype=int))
 
 
@@ -144,14 +142,6 @@ class Moves(NamedTuple):
             Rows(rows.indptr, rows.indices[:size], rows.data[:size]), self.ends, self.rewards
         )
 
-    def values_of(self, policy: np.ndarray, guess: np.ndarray) -> np.ndarray:
-        """The exact values of a ``policy`` that ends, or is discounted."""
-        chain = self.following(policy)
-        if np.diff(chain.offsets).max() <= 1:
-            return _along_paths(chain)
-        process = chain.process()
-        return LinearSystem(process.matrix, process.exits, self.discount).solve(process.rewards, guess)
-
     def merged(
         self, kept: np.ndarray, groups: np.ndarray, stopping: np.ndarray = NO_STATES
     ) -> tuple[Moves, np.ndarray]:
@@ -164,22 +154,6 @@ class Moves(NamedTuple):
         origins = origins[owners.argsort(kind="stable")]
         taken = self.take(origins, offsets_of(np.bincount(owners, minlength=groups.max() + 1)))
         return taken._replace(targets=frozen(groups.astype(np.int32)[taken.targets])), origins
-
-
-def _along_paths(chain: Moves) -> np.ndarray:
-    """The values of a chain whose states have one successor at most, summed over 1, 2, 4, ... steps."""
-    going_on, leaks, values = np.diff(chain.offsets) > 0, chain.leaks, chain.rewards.copy()
-    ahead = np.arange(chain.n_states)
-    ahead[going_on] = chain.targets
-    for _ in range(MAX_DOUBLINGS):
-        if leaks.min() >= 1:
-            break
-        # The leaks are carried, not their complements, which would lose the digits of a small one.
-        kept = 1 - leaks
-        values += kept * values[ahead]
-        leaks += kept * leaks[ahead]
-        ahead = ahead[ahead]
-    return values
 
 
 @kernel

@@ -43,10 +43,8 @@ class Optimiser:
                     return values, None
             may_solve = moves.n_states <= FEW_STATES or moves.size >= MANY_OUTCOMES * moves.n_states
             may_relax = moves.discount <= SHORT_SIGHTED or spreads_fast(moves)
-            may_solve |= may_relax and moves.width == 1
-            if (may_solve or may_relax) and (
-                found := iterate_modified(moves, residual, may_solve, may_relax, self._report)
-            ):
+            may_solve |= may_relax and moves.width == 1  # paths are quick to add up
+            if found := iterate_modified(moves, residual, may_solve, may_relax, self._report):
                 return found
             self._sweeps = OrderedSweeps(moves)
         return self._sweeps.optimise(moves.rewards, residual, self._report), None

@@ -13,6 +13,7 @@ from scipy import sparse
 from scipy.sparse.csgraph import connected_components
 
 from agents.planning.bellman import CHUNK, best_choices, make_greedy, q_value
+from agents.planning.exact import exact_values
 from agents.planning.graph import made_to_end, predecessors, search
 from agents.planning.moves import Moves
 from agents.planning.prefetch import LEAD, prefetch_row
@@ -75,7 +76,7 @@ class OrderedSweeps:
                 break
             report(make_greedy(moves, values, policy, best), 1)
             policy = made_to_end(moves, policy)
-            values = moves.values_of(policy, values)
+            values = exact_values(moves.following(policy), values)
             if evaluated is not None and not (values - evaluated).sum() > 0:
                 break  # only rounding is left
             evaluated = values.copy()

@@ -9,7 +9,6 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 import ozgym
-from agents.planning import optimiser
 from tests.agents import oracle
 
 NEARLY_ONE = Fraction(999_999, 1_000_000)
@@ -21,7 +20,7 @@ def solve_without(*shortcuts):
     def solve(mdp):
         with pytest.MonkeyPatch.context() as patch:
             for name, value in shortcuts:
-                patch.setattr(optimiser, name, value)
+                patch.setattr(f"agents.planning.{name}", value)
             return ozgym.solve(mdp)
 
     return solve
@@ -38,8 +37,8 @@ def capped(planner, max_iterations):
 
 CONVERGING = {
     "solve": ozgym.solve,
-    "modified": solve_without(("TINY_WORK", 0)),
-    "sweeps": solve_without(("TINY_WORK", 0), ("iterate_modified", lambda *_: None)),
+    "modified": solve_without(("optimiser.TINY_WORK", 0), ("ceilings.SHORT_ROW", 0)),
+    "sweeps": solve_without(("optimiser.TINY_WORK", 0), ("optimiser.iterate_modified", lambda *_: None)),
     "policy iteration": ozgym.policy_iteration,
 }
 CAPPED = {
@@ -107,8 +106,10 @@ def test_the_bound_covers_the_stored_floats_taken_exactly():
         check(stored, oracle.optimum(stored)[0], ozgym.solve(model.mdp()), seed)
 
 
+@pytest.mark.parametrize("short_row", [0, 100], ids=["with ceilings", "without"])
 @pytest.mark.parametrize("discount", [0, Fraction(9, 10), NEARLY_ONE, 1])
-def test_a_horizon_matches_exact_backward_induction(discount):
+def test_a_horizon_matches_exact_backward_induction(discount, short_row, monkeypatch):
+    monkeypatch.setattr("agents.planning.ceilings.SHORT_ROW", short_row)
     for seed in range(150):
         model, horizon = oracle.random_model(seed, discount), 1 + seed % 12
         solution = ozgym.solve(model.mdp(), horizon=horizon)

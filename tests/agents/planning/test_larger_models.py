@@ -9,6 +9,8 @@ from scipy.optimize import linprog
 
 import ozgym
 from agents.planning import horizon, sweeps
+from agents.planning.ceilings import Ceilings, improve, lift
+from agents.planning.moves import Moves
 from benchmarks import models
 
 pytestmark = pytest.mark.filterwarnings("error")
@@ -98,6 +100,30 @@ def test_a_lake_where_a_policy_can_dawdle_for_almost_ever(side, frozen):
     np.testing.assert_allclose(solution.values, least_values(mdp, 0), rtol=0, atol=2e-6)
     own = ozgym.evaluate(mdp, solution.policy).values
     np.testing.assert_allclose(own, solution.values, rtol=0, atol=solution.error_bound + 1e-12)
+
+
+def test_a_wide_band_is_found_again_after_shuffling():
+    arrays = models.inventory(400)
+    plain, shuffled = ozgym.solve(arrays.mdp()), ozgym.solve(arrays.shuffled().mdp())
+    expected = plain.values[np.random.default_rng(0).permutation(400)]
+    assert np.abs(shuffled.values - expected).max() <= plain.error_bound + shuffled.error_bound <= 2e-6
+
+
+@pytest.mark.parametrize("ending", [False, True])
+@pytest.mark.parametrize("arrays", [models.inventory(150), models.garnet(200)], ids=["local", "scattered"])
+def test_ceilings_stay_above_the_q_values_however_the_values_move(arrays, ending):
+    size, rng = len(arrays.rewards), np.random.default_rng(0)
+    moves = Moves.of(arrays._replace(terminal=np.arange(size) % 7 == 0 if ending else None).mdp())
+    ceilings, policy, values, best = Ceilings.of(moves), moves.first[:-1].copy(), *np.zeros((2, size))
+    for step in 10.0 ** rng.uniform(-4, 2, 60):
+        moved = values + step * (rng.normal() + rng.normal(size=size).cumsum() / 10)
+        lift(ceilings, values, moved, moves.discount)
+        improve(moves, values := moved, ceilings, policy, best, False)
+        q_values = moves.rewards + moves.discount * (moves.matrix @ values)
+        assert (q_values <= ceilings.heights(moves) + 1e-10).all()
+        np.testing.assert_allclose(
+            q_values[policy], q_values.reshape(size, -1).max(axis=1), rtol=0, atol=1e-10
+        )
 
 
 def test_sweeps_cut_into_short_chunks_give_the_same_answer(monkeypatch):
