@@ -11,7 +11,7 @@ from envs.markov.layout import BoardLayout
 from envs.markov.mdp import MDP
 from envs.render.canvas import Canvas
 from envs.render.painter import Camera, Painter, Scene
-from envs.render.palette import ACTION_COLOURS, INK, MISTAKE, MUTED, PAPER, PLAIN, Colour, number
+from envs.render.palette import ACTION_COLOURS, INK, MISTAKE, MUTED, PAPER, PLAIN, Colour, counted, number
 
 MOST_REPLIES = 12
 
@@ -76,7 +76,9 @@ class BoardPainter(Painter):
         board = self._fitted(Rect(area.topleft, (area.width, max(1, area.height - line))))
         self._paint_board(canvas, state, board, scene)
         if not note and scene.values is not None:
-            note = "game over" if self.mdp.terminal[state] else f"worth {number(scene.values[state], '.3f')}"
+            value = scene.values[state]
+            note = counted(int(value), "visit") if scene.heat.logarithmic else f"worth {number(value, '.3f')}"
+            note = "game over" if self.mdp.terminal[state] else note
         canvas.text(note, (area.left, board.bottom, area.width, line), size, MUTED if size < 16 else INK)
         return board
 

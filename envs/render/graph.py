@@ -30,6 +30,9 @@ MOST_HEADS = 400
 MARGIN = 0.09
 HEAD = np.array([0, -1 + 0.42j, -0.8, -1 - 0.42j])
 
+# An arrow's colour, and whether it is stressed.
+Look = tuple[Colour, bool]
+
 
 def _pixels(points: np.ndarray) -> np.ndarray:
     return np.column_stack([points.real, points.imag])
@@ -70,7 +73,7 @@ class GraphPainter(Painter):
         if self.curves:
             self._paint_arrows(canvas, looks)
             if scene.flow is not None and scene.values is not None:
-                self._paint_flow(canvas, scene.values, scene.flow)
+                self._paint_flow(canvas, looks, scene.values, scene.flow)
             self._paint_probabilities(canvas, looks)
         else:
             self._paint_lines(canvas, looks)
@@ -81,8 +84,7 @@ class GraphPainter(Painter):
             if area.colliderect(self._box(state)):
                 self._paint_state(canvas, scene, state, fill, chosen[state])
 
-    def _look(self, edge: Edge, chosen: list[int], scene: Scene) -> tuple[Colour, bool]:
-        """An arrow's colour, and whether it is stressed."""
+    def _look(self, edge: Edge, chosen: list[int], scene: Scene) -> Look:
         taken = [action for action in edge.actions if action in chosen]
         shared = len(edge.actions) == self.mdp.legal[edge.source].sum() and (
             len(edge.actions) > 1 or not self.by_action
@@ -90,7 +92,7 @@ class GraphPainter(Painter):
         colour = MUTED if shared else action_colour((taken or edge.actions)[0], self.mdp.n_actions)
         return colour, bool(taken) or scene.chosen is None
 
-    def _paint_arrows(self, canvas: Canvas, looks: list[tuple[Colour, bool]]) -> None:
+    def _paint_arrows(self, canvas: Canvas, looks: list[Look]) -> None:
         for (colour, stressed), curve in sorted(
             zip(looks, self.curves, strict=True), key=lambda item: item[0][1]
         ):
@@ -106,7 +108,7 @@ class GraphPainter(Painter):
             canvas.stroke(_pixels(line), colour, width)
             canvas.polygon(_pixels(tip), colour)
 
-    def _paint_lines(self, canvas: Canvas, looks: list[tuple[Colour, bool]]) -> None:
+    def _paint_lines(self, canvas: Canvas, looks: list[Look]) -> None:
         """The likelier a move, the darker its line."""
         centres, radius = self._on_screen(self.nodes), self.radius * self.unit
         for edge, (colour, stressed) in sorted(
@@ -123,17 +125,17 @@ class GraphPainter(Painter):
                 if len(self.edges) <= MOST_HEADS:
                     canvas.polygon(_pixels(head), colour)
 
-    def _paint_flow(self, canvas: Canvas, chances: np.ndarray, progress: float) -> None:
-        """Beads run along each arrow, with areas that follow the probability that it carries."""
-        for edge, curve in zip(self.edges, self.curves, strict=True):
+    def _paint_flow(self, canvas: Canvas, looks: list[Look], chances: np.ndarray, progress: float) -> None:
+        """Beads run along each chosen arrow, with areas that follow the probability that it carries."""
+        for edge, curve, (_, chosen) in zip(self.edges, self.curves, looks, strict=True):
             radius = max(self.unit * 0.062, 9) * np.sqrt(max(chances[edge.source], 0) * edge.probability)
-            if radius >= 1.5:
+            if chosen and radius >= 1.5:
                 beads = np.interp((progress + np.arange(3)) / 3, ALONG, self._on_screen(curve))
                 for centre in _pixels(beads).tolist():
                     canvas.disc(centre, radius * 1.2, PAPER)
                     canvas.disc(centre, radius, ACCENT)
 
-    def _paint_probabilities(self, canvas: Canvas, looks: list[tuple[Colour, bool]]) -> None:
+    def _paint_probabilities(self, canvas: Canvas, looks: list[Look]) -> None:
         """Each goes as near the middle of its arrow as there is room; the stressed ones choose first."""
         if self.unit < 70:
             return
@@ -150,6 +152,7 @@ class GraphPainter(Painter):
             for along in 24, 19, 29, 14, 34, 10:
                 point = complex(self._on_screen(self.curves[index][along]))
                 box.center = round(point.real), round(point.imag)
+                box.clamp_ip(self.frame.union(self.area))
                 if box.collidelist(occupied) < 0:
                     canvas.box(box, PAPER, size / 2)
                     canvas.text(text, box, size, mix(colour, INK if stressed else PAPER, 0.2), bold=stressed)

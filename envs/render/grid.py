@@ -167,7 +167,7 @@ class GridPainter(Lattice):
                 canvas.polygon(wedge, SHADES[shade], corners[shades == shade].tolist())
             if side >= SMALLEST_NUMBERED_WEDGES:
                 for box, state, value in zip(boxes, states, q_values, strict=True):
-                    place = box.scale_by(0.38, 0.2).move(right * side * 0.29, down * side * 0.35)
+                    place = box.scale_by(0.38, 0.2).move(right * side * 0.265, down * side * 0.35)
                     best = action in self.chosen_in(scene, state)
                     canvas.text(scene.heat.brief.label(value), place, side * 0.125, bold=best)
 

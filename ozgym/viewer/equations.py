@@ -4,11 +4,12 @@ from typing import NamedTuple
 
 import numpy as np
 
+from envs.markov.chain import MarkovChain
 from envs.markov.mdp import MDP
 from envs.render.painter import name_state
 from envs.render.palette import number
 
-MOST_TERMS = 12
+MOST_LINES, MOST_TERMS = 5, 12
 LONGEST_ARGUMENT = 18
 
 
@@ -40,7 +41,7 @@ def _argument(mdp: MDP, state: int) -> str:
     return name if isinstance(mdp.states[state], tuple) else f"({name})"
 
 
-def bellman(mdp: MDP, values: np.ndarray, state: int, most_actions: int = 5) -> Equation:
+def bellman(mdp: MDP, values: np.ndarray, state: int, most_actions: int = MOST_LINES) -> Equation:
     """One backup of ``values`` at ``state``, with a line for each of its best actions."""
     offsets, chances, next_states, rewards, terminated = mdp.dynamics
     actions = np.flatnonzero(mdp.legal[state])
@@ -74,16 +75,11 @@ def bellman(mdp: MDP, values: np.ndarray, state: int, most_actions: int = 5) -> 
     )
 
 
-def balance(mdp: MDP, chosen: np.ndarray | None, chances: np.ndarray, state: int) -> Equation:
-    """Where the probability of being in ``state`` one step later comes from, under the ``chosen`` actions."""
-    offsets, probabilities, next_states, _, terminated = mdp.dynamics
-    arriving = np.flatnonzero(next_states == state)
-    sources, actions = np.divmod(np.searchsorted(offsets, arriving, side="right") - 1, mdp.n_actions)
-    taken = (~terminated[arriving] | mdp.terminal[state]) & (
-        True if chosen is None else chosen[sources, actions]
-    )
-    sources, positions = np.unique(sources[taken], return_inverse=True)
-    moves = np.bincount(positions, probabilities[arriving[taken]], sources.size)
+def balance(mdp: MDP, chain: MarkovChain, chances: np.ndarray, state: int) -> Equation:
+    """Where the probability of being in ``state`` one step later comes from, in a ``chain`` on the model."""
+    arriving = np.flatnonzero(chain.matrix.indices == state)
+    sources = np.searchsorted(chain.matrix.indptr, arriving, side="right") - 1
+    moves = chain.matrix.data[arriving]
     flows = chances[sources] * moves
     lines = [
         Line(
@@ -92,7 +88,10 @@ def balance(mdp: MDP, chosen: np.ndarray | None, chances: np.ndarray, state: int
             1,
             flows[i],
         )
-        for i in np.argsort(-flows, kind="stable")[:5]
+        for i in np.argsort(-flows, kind="stable")[:MOST_LINES]
     ]
     heading = f"next p{_argument(mdp, state)} = Σ p(from) × chance of the move"
-    return Equation(heading, lines, f"In all {number(flows.sum())}; now it is {number(chances[state])}.")
+    among = f", from {sources.size:,} states" if sources.size > len(lines) else ""
+    return Equation(
+        heading, lines, f"In all {number(flows.sum())}{among}; now it is {number(chances[state])}."
+    )

@@ -216,8 +216,8 @@ class Screen:
         scene = (report.sheet if sheet.quantity == "visits" else sheet).scene
         if state is None or scene.values is None:
             return None
-        if scene.flow is not None:
-            return balance(session.mdp, scene.chosen, scene.values, state)
+        if report.chain is not None:
+            return balance(session.mdp, report.chain, scene.values, state)
         return bellman(session.mdp, scene.values, state)
 
     def _paint_question(self, page: Rect, answers: list[Binding]) -> None:

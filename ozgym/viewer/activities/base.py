@@ -135,10 +135,13 @@ class Chart:
 
 
 class Report(NamedTuple):
+    """``chain`` is set if the sheets show probability that flows through one."""
+
     sheet: Sheet
     reference: Sheet | None = None
     chart: Chart | None = None
     note: str = ""
+    chain: MarkovChain | None = None
 
 
 class Activity(ABC):

@@ -63,7 +63,7 @@ class Flowing(Activity):
         note = "Click a state to start from it."
         if self.chosen is not None:
             note = f"The optimal policy makes this chain. {note}"
-        return Report(now, self.outlook, copy(self.chart), note)
+        return Report(now, self.outlook, copy(self.chart), note, self.chain)
 
     def _sheet(self, title: str, facts: str, chances: np.ndarray) -> Sheet:
         shown, ended = np.split(chances, [self.world.mdp.n_states])

@@ -1,4 +1,5 @@
 import io
+from pathlib import Path
 
 import gymnasium as gym
 import numpy as np
@@ -19,6 +20,7 @@ from envs.render.palette import INK, MISTAKE, SHADES, Heat, count, number
 from envs.render.routes import edges_of
 from envs.render.table import CardPainter
 from ozgym.drawing import mistakes_of
+from ozgym.sources import open_problem
 
 AREA = pygame.Rect(10, 10, 900, 700)
 
@@ -235,3 +237,21 @@ def test_saving_keeps_the_pixels_and_refuses_bad_requests(tmp_path):
         with pytest.raises(ValueError, match="a size is a width and a height"):
             ozgym.draw(mdp, size=size)
     assert [path.name for path in tmp_path.iterdir()] == ["maze.png"]
+
+
+def test_probability_flows_only_along_the_chosen_actions():
+    mdp = ozgym.MDP.from_matrices([np.eye(2), [[0, 1], [1, 0]]], [0, 0], discount=0.9)
+    painter, pictures = painter_for(mdp), []
+    for flow in 0.0, 0.5:
+        canvas = Canvas.blank((920, 720))
+        painter.paint(canvas, AREA, Scene(np.array([1.0, 0.0]), np.array([[True, False]] * 2), flow=flow))
+        pictures.append(canvas.array())
+    _, columns = np.nonzero((pictures[0] != pictures[1]).any(axis=2))
+    assert columns.size and columns.max() < painter._box(0).right + 20
+
+
+def test_an_arrow_at_the_edge_keeps_its_probability():
+    mdp = open_problem(str(Path(__file__).parents[3] / "examples/machine.csv")).unwrapped.mdp
+    painter, canvas = painter_for(mdp), Canvas.blank((920, 720))
+    painter.paint(canvas, pygame.Rect(10, 10, 474, 400), Scene())
+    assert sum(text[0].isdigit() for text, _ in canvas.written) == len(painter.edges)

@@ -182,3 +182,25 @@ def test_equations_add_up_to_the_q_values(name):
     for state in range(0, best.mdp.n_states, 2):
         totals = [line.total for line in bellman(best.mdp, best.values, state, most_actions=99).lines]
         assert totals == pytest.approx(best.q_values[state, best.mdp.legal[state]])
+
+
+@pytest.mark.parametrize("name", ["GridWorld4x3", "FrozenLake", "RiverSwim", "TardyProfessor"])
+def test_a_flow_equation_gives_the_next_steps_probability(start, name):
+    user = start(name)
+    user.click("Flow")
+    user.press("n n n n n n")
+    said = []
+    for state in range(user.session.mdp.n_states):
+        user.session.pinned = state
+        user.look()
+        said += [float(text.split()[2].rstrip(",;")) for text in user.texts if text.startswith("In all")]
+    user.press("n")
+    assert said == pytest.approx(user.scene.values, rel=1e-3)
+
+
+def test_a_board_does_not_pass_off_visits_as_a_value(start):
+    user = start("TicTacToe")
+    user.press("Tab o v v v n")
+    assert user.session.view == "visits"
+    assert not [text for text in user.texts if text.startswith("worth")]
+    assert {"0 visits", "1 visit"} & set(user.texts)
