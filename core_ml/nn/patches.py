@@ -63,7 +63,7 @@ def _sums(*axes: tuple[int, int]) -> np.ndarray:
 
     Unsigned, so that numba need not allow for negative indices.
     """
-    return reduce(np.add.outer, (np.arange(0, n * step, step, np.uint64) for n, step in axes)).ravel()
+    return reduce(np.add.outer, (np.arange(0, n * step, step, dtype=np.uint64) for n, step in axes)).ravel()
 
 
 @kernel

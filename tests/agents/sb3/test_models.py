@@ -182,3 +182,11 @@ def test_a_maskable_model_takes_no_illegal_action_in_training():
         512, lambda seen, _: illegal.extend("illegal_action" in info for info in seen["infos"]) or True
     )
     assert illegal == [False] * 512
+
+
+def test_coordinates_of_two_cells_are_not_taken_for_one_hot_vectors():
+    env = gym.make("ozgym/GridWorld-v0", map="SG", observation="coordinates")
+    model = make_model("ppo", env, seed=0)
+    seen = torch.tensor([[0.0, 0], [0, 1]])
+    expected = model.policy.get_distribution(seen).distribution.probs.detach().numpy()
+    assert chances(env, model) == pytest.approx(expected, abs=1e-6)
