@@ -13,7 +13,7 @@ from envs.render.window import open_window
 from ozgym.drawing import name_of
 from ozgym.viewer.controls import Controls
 from ozgym.viewer.offscreen import export_session
-from ozgym.viewer.screen import SIZE, SIZE_WITHOUT_CONTROLS, SLOW_SECONDS, SMALLEST_SIZE
+from ozgym.viewer.screen import SIZE, SIZE_WITHOUT_CONTROLS, SMALLEST_SIZE
 from ozgym.viewer.session import Session
 
 FRAMES_A_SECOND = 60
@@ -88,9 +88,7 @@ def run(window: pygame.Window, controls: Controls) -> None:
             for event in events:
                 controls.handle(event)
             news = session.tick(seconds, patience), controls.exporter.tick()
-            changed = (
-                bool(events) or any(news) or session.mode_name == "flow" or session.waited > SLOW_SECONDS
-            )
+            changed = bool(events) or any(news) or session.mode_name == "flow"
     finally:
         pygame.key.set_repeat()
         window.destroy()

@@ -3,7 +3,6 @@
 from collections.abc import Callable
 from functools import partial
 
-import numpy as np
 import pygame
 from pygame.typing import Point
 
@@ -24,6 +23,8 @@ KEY_NAMES = {
     **{pygame.K_RETURN: "Enter", pygame.K_KP_ENTER: "Enter"},
 }
 SAME_KEYS = {"=": "+", "-": "−"}
+# Held down, these would flip a switch back and forth, or write file after file.
+UNREPEATED_KEYS = {"Space", "Tab", "Esc", *"AVOBSPG"}
 ZOOM_STEP = 1.25
 CLICK_SLACK = 4
 
@@ -37,6 +38,7 @@ class Controls:
         self._pressed_at: Point = (-1, -1)
         self._drag: Callable[[Point], object] | None = None
         self._click: Callable[[], object] | None = None
+        self._held_keys: set[int] = set()
         self._close_clicked = False
         self._enlargement = 1.0
         self._painted_for: tuple[str, bool] | None = None
@@ -88,6 +90,9 @@ class Controls:
                 self._close_clicked = False
             case pygame.KEYDOWN:
                 self._press_key(event)
+                self._held_keys.add(event.key)
+            case pygame.KEYUP:
+                self._held_keys.discard(event.key)
             case pygame.MOUSEBUTTONDOWN if event.button <= pygame.BUTTON_RIGHT:
                 self.pointer = self._pressed_at = point
                 self._press(point, event.button == pygame.BUTTON_LEFT)
@@ -114,6 +119,8 @@ class Controls:
         """By the character where there is one, so that any keyboard layout works; Ctrl-S is S."""
         typed = event.unicode if event.unicode.isprintable() else ""
         name = KEY_NAMES.get(event.key) or (typed or (chr(event.key) if event.key < 128 else "")).upper()
+        if name in UNREPEATED_KEYS and event.key in self._held_keys:
+            return
         for binding in self.keys():
             if command := binding.commands.get(SAME_KEYS.get(name, name)):
                 command()
@@ -148,8 +155,9 @@ class Controls:
 
         def paint(point: Point) -> None:
             """A quick hand jumps over cells, so all those on the way from the last point are painted."""
-            pixels = int(pygame.Vector2(point).distance_to(self.pointer))
-            way = np.linspace(self.pointer, point, pixels + 2)[1:].tolist()
+            last = pygame.Vector2(self.pointer)
+            steps = int(last.distance_to(point)) + 1
+            way = (last.lerp(point, step / steps) for step in range(1, steps + 1))
             session.paint(list(dict.fromkeys(filter(None, map(painter.cell_at, way)))), brush)
 
         session.begin_edit()

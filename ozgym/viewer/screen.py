@@ -23,7 +23,6 @@ SIZE, SMALLEST_SIZE = (1280, 800), (832, 520)
 SIZE_WITHOUT_CONTROLS = 1040, 660
 HEADER, FOOTER, SIDEBAR, STRIP = 52, 52, 272, 160
 WIDE = 900
-SLOW_SECONDS = 0.4
 
 
 class Screen:
@@ -108,9 +107,9 @@ class Screen:
             for m in session.modes
         ]
         self.widgets.row(row, buttons)
-        if session.waited > SLOW_SECONDS:
+        if session.status:
             rest = Rect(row.right + 16, inside.top, inside.right - row.right - 16, inside.height)
-            canvas.text(f"working… {session.waited:.0f} s", rest, self._size(14), ACCENT, "midright")
+            canvas.text(session.status, rest, self._size(14), ACCENT, "midright")
 
     def _paint_keys(self, area: Rect, keys: list[Binding]) -> None:
         """The keys flow over two lines, in the largest type that holds them all."""

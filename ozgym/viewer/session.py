@@ -24,6 +24,7 @@ from ozgym.viewer.modes import Mode, modes_for
 from ozgym.viewer.sliders import SLIDERS
 
 NOTICE_SECONDS = 6.0
+SLOW_SECONDS = 0.4
 MOST_UNDO_STEPS = 100
 
 
@@ -85,7 +86,7 @@ class Session:
         self._engine = Engine(subject, self.draft)
         self._job: Future[Answer] | None = None
         self._commands: list[Callable[[Activity], object]] = []
-        self._stale, self._credit, self.waited = True, 0.0, 0.0
+        self._stale, self._credit, self._waited = True, 0.0, 0.0
 
     @property
     def mdp(self) -> MDP:
@@ -119,12 +120,18 @@ class Session:
             self._order()
         if self._job is None:
             return changed
-        self.waited += seconds
+        status = self.status
+        self._waited += seconds
         if not wait([self._job], patience).done:
-            return changed
-        job, self._job, self.waited = self._job, None, 0.0
+            return changed or self.status != status
+        job, self._job, self._waited = self._job, None, 0.0
         self._accept(job.result())
         return True
+
+    @property
+    def status(self) -> str:
+        """Words for a long wait. They change once a second, so that drawing leaves the solver its time."""
+        return f"working… {self._waited:.0f} s" if self._waited > SLOW_SECONDS else ""
 
     def settle(self) -> None:
         """Wait until all that was asked for is done."""

@@ -31,6 +31,7 @@ class User:
         for name in keys.split():
             code = KEY_CODES.get(name) or ord(name)
             self.send(pygame.KEYDOWN, key=code, unicode="" if name in KEY_CODES else name)
+            self.send(pygame.KEYUP, key=code)
             self.look()
 
     def point(self, point):

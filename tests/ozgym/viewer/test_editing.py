@@ -143,6 +143,7 @@ def test_the_window_goes_on_during_a_solve_which_a_later_change_ends(start, monk
     assert begun.wait(30)
     user.controls.paint(user.canvas)
     assert "working… 1 s" in user.texts
+    assert [user.session.tick(0.2) for _ in range(4)] == [False, False, True, False]
     user.session.set_value("discount", 0.6)
     user.look()
     assert user.session.answer.world.optimum.discount == 0.6

@@ -119,3 +119,14 @@ def test_a_click_on_a_button_that_has_just_gone_does_nothing(start, change):
         user.session.quit()
     user.click("Q")
     assert user.session.view == "values"
+
+
+def test_a_held_key_repeats_a_step_but_not_a_switch(start):
+    user = start("GridWorld4x3")
+    for letter in "nnnnoooo":
+        user.send(pygame.KEYDOWN, key=ord(letter), unicode=letter)
+    user.look()
+    assert user.session.answer.steps == 4 and not user.session.compare
+    user.send(pygame.KEYUP, key=ord("o"))
+    user.press("o")
+    assert user.session.compare
