@@ -9,7 +9,10 @@ smallest probability keeps as many correct digits as the largest. Banded and den
 here, others in `sparse_elimination`, and all give `Factors`.
 """
 
+from contextlib import nullcontext
+
 import numpy as np
+from threadpoolctl import threadpool_limits
 
 from envs.compiled import inlined, kernel
 from envs.markov.factors import Factors, flushed
@@ -19,6 +22,8 @@ from envs.markov.rates import Rates, as_csr
 # Multiplications in one call of a kernel; between calls Python can answer Ctrl-C.
 CHUNK = 200_000_000
 DENSE_BLOCK = 96
+# Products large enough for BLAS to start threads, yet so brief that waiting for a busy core outlasts them.
+UNTHREADED_SIZES = range(500, 4_000)
 
 
 def band_of(rates: Rates) -> tuple[np.ndarray, np.ndarray, float]:
@@ -102,7 +107,8 @@ def eliminate_dense(rates: Rates) -> Factors:
     size = rates.leaks.size
     check_size(size * size, "entries in the dense matrix that solving this chain exactly would take")
     matrix = as_csr(rates).toarray()
-    _eliminate_halves(matrix, rates.leaks)
+    with threadpool_limits(1) if size in UNTHREADED_SIZES else nullcontext():
+        _eliminate_halves(matrix, rates.leaks)
     return Factors(*_full_rows(size), matrix.ravel(), np.array([0, size]))
 
 
