@@ -9,14 +9,15 @@ from copy import copy
 import numpy as np
 from sklearn.utils import assert_all_finite
 
-from core_ml.compiled import in_slices, kernel
-from core_ml.linear.products import CELLS_PER_BLOCK, qr_triangle
+from core_ml.compiled import in_slices, kernel, simd_kernel
+from core_ml.linear.products import CELLS_PER_BLOCK, NARROW, qr_triangle
 from core_ml.validation import Floats
 
 # Squares of numbers outside this range overflow or vanish.
 SMALLEST_SPREAD, LARGEST_SPREAD = 1e-140, 1e140
 # A column has wild values if its spread is this many times the distances between most of its rows.
 WILD = 100
+FEW_COLUMNS, STRETCH = 6, 2048
 
 
 class Centred:
@@ -33,7 +34,10 @@ class Centred:
 
         zeros = np.zeros(self.n_columns)
         origin = X[row_weights.argmax()].astype(float) if fit_intercept else zeros
-        sums = in_slices(lambda i, j: _moments(X[i:j], row_weights[i:j], origin), len(X), X.size)
+        # Inner loops are quick when they are long, and follow the order of memory.
+        self.by_column = self.n_columns <= FEW_COLUMNS or not X.flags.c_contiguous
+        moments = _moments_by_column if self.by_column else _moments
+        sums = in_slices(lambda i, j: moments(X[i:j], row_weights[i:j], origin), len(X), X.size)
         first, second, size = np.add.reduce(sums) / self.total_weight
         if not (usable := (size == 0) | ((size > SMALLEST_SPREAD) & (size < LARGEST_SPREAD))).all():
             assert_all_finite(X, input_name=name)
@@ -58,8 +62,13 @@ class Centred:
     def written(self, beside: Floats, row_weights: Floats, rows: slice = slice(None)) -> Floats:
         """``√row_weights · [centred X, beside]``, for some or all of the rows."""
         X = self.X[rows]
-        block = np.empty((len(X), self.n_columns + beside.shape[1]))
-        _fill(block, X, self.centre, self.remainder, beside[rows], row_weights[rows])
+        block = np.empty((len(X), self.n_columns + beside.shape[1]), order="F" if self.by_column else "C")
+        roots = np.sqrt(row_weights[rows])
+        if self.by_column:
+            _fill_by_column(block.T, X, self.centre, self.remainder, roots)
+        else:
+            _fill(block, X, self.centre, self.remainder, roots)
+        np.multiply(beside[rows].T, roots, out=block[:, self.n_columns :].T)
         return block
 
     def gram(self, beside: Floats, row_weights: Floats) -> Floats:
@@ -69,7 +78,8 @@ class Centred:
         def over_rows(first: int, last: int) -> Floats:
             total = np.zeros((width, width))
             for block in self._blocks(beside, row_weights, first, last):
-                total += block.T @ block
+                # Given one narrow array twice, numpy works out half the product, which is the slower way.
+                total += block.T @ (block.copy(order="K") if width <= NARROW else block)
             return total
 
         first, *rest = in_slices(over_rows, self.n_rows, self.n_rows * width * (1 + width / 25))
@@ -141,14 +151,33 @@ def _moments(X: Floats, row_weights: Floats, origin: Floats) -> Floats:
     return sums
 
 
+@simd_kernel
+def _moments_by_column(X: Floats, row_weights: Floats, origin: Floats) -> Floats:
+    sums = np.zeros((3, X.shape[1]))
+    for start in range(0, len(X), STRETCH):
+        for j in range(X.shape[1]):
+            first = second = size = 0.0
+            for offset in range(min(STRETCH, len(X) - start)):
+                i = np.uintp(start + offset)
+                difference = X[i, j] - origin[j]
+                first += row_weights[i] * difference
+                second += row_weights[i] * difference * difference
+                size += row_weights[i] * abs(difference)
+            sums[0, j], sums[1, j], sums[2, j] = sums[0, j] + first, sums[1, j] + second, sums[2, j] + size
+    return sums
+
+
 @kernel
-def _fill(
-    block: Floats, X: Floats, centre: Floats, remainder: Floats, beside: Floats, row_weights: Floats
-) -> None:
-    n_columns = X.shape[1]
+def _fill(block: Floats, X: Floats, centre: Floats, remainder: Floats, roots: Floats) -> None:
     for i in range(X.shape[0]):
-        root = np.sqrt(row_weights[i])
-        for j in range(n_columns):
+        root = roots[i]
+        for j in range(X.shape[1]):
             block[i, j] = root * (X[i, j] - centre[j] - remainder[j])
-        for j in range(beside.shape[1]):
-            block[i, n_columns + j] = root * beside[i, j]
+
+
+@kernel
+def _fill_by_column(columns: Floats, X: Floats, centre: Floats, remainder: Floats, roots: Floats) -> None:
+    for j in range(X.shape[1]):
+        column, middle, rest = columns[j], centre[j], remainder[j]
+        for i in range(X.shape[0]):
+            column[i] = roots[i] * (X[i, j] - middle - rest)

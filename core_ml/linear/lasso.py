@@ -7,7 +7,7 @@ from numpy.typing import ArrayLike
 from scipy.linalg import lapack
 from sklearn.base import MultiOutputMixin
 
-from core_ml.compiled import one_blas_thread, simd_kernel
+from core_ml.compiled import WORK_PER_SLICE, one_blas_thread, simd_kernel
 from core_ml.fitting import all_or_nothing
 from core_ml.linear.base import FINITE, Plane, PlaneRegressor, warn_not_unique, warn_unfinished
 from core_ml.linear.centred import Centred
@@ -116,8 +116,13 @@ def descend(
             return rounds, True
         support = np.flatnonzero(weights)
         # Sweep for about as long as a direct solve would take, since that is often enough.
-        sweeps = FEWEST_SWEEPS + len(support) // 4 + COST_OF_A_CALL // (1 + len(support) * (len(goal) + 50))
-        settled = _sweep(columns, norms, penalties, weights, residual, support, sweeps, small)
+        cost = 1 + len(support) * (len(goal) + 50)
+        sweeps = FEWEST_SWEEPS + len(support) // 12 + COST_OF_A_CALL // cost
+        at_once = min(sweeps, 1 + WORK_PER_SLICE // cost)  # Ctrl-C is heard between calls
+        settled = any(
+            _sweep(columns, norms, penalties, weights, residual, support, at_once, small)
+            for _ in range(sweeps // at_once)
+        )
         if not settled and len(used := np.flatnonzero(weights)):
             weights[used] = _solve_support(columns[used], residual, penalties[used], weights[used])
     return max_rounds, False

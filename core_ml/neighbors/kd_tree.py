@@ -5,10 +5,10 @@ from typing import NamedTuple
 import numpy as np
 
 from core_ml.compiled import in_slices, inner_kernel, kernel
-from core_ml.neighbors.shortlist import Ballots, Shortlist, manhattan_distance, offer, squared_distance
+from core_ml.neighbors.shortlist import Ballots, Shortlist, offer
 from core_ml.validation import Floats, Indices
 
-LEAF_SIZE = 24
+LEAF_SIZE = 48
 # A box and a point inside it round their distances differently; this keeps the box's from being the larger.
 SHAVE = 1 - 1e-13
 TRIAL_POINTS, TRIAL_QUERIES, MOST_TRIAL_COLUMNS = 1000, 16, 32
@@ -17,13 +17,13 @@ COST_OF_A_VISIT = 40
 
 
 class KDTree(NamedTuple):
-    """Node ``i`` holds ``points[start[i]:stop[i]]`` in the box from ``low[i]`` to ``high[i]``.
+    """Node ``i`` holds the points ``columns[:, start[i]:stop[i]]`` in the box from ``low[i]`` to ``high[i]``.
 
     Its children are ``child[i]`` and ``child[i] + 1``; a leaf has 0 there. ``rows`` says where each of the
     reordered points stood in the training data.
     """
 
-    points: Floats
+    columns: Floats  # with a leaf's worth of spare points at the end
     rows: Indices
     start: Indices
     stop: Indices
@@ -56,7 +56,9 @@ def build_tree(points: Floats) -> KDTree:
     n_points, n_columns = points.shape
     start, stop, child = np.zeros((3, 2 * n_points), np.intp)
     low, high = np.empty((2, 2 * n_points, n_columns))  # the part that is never written takes no memory
-    tree = KDTree(points.copy(), np.arange(n_points), start, stop, child, low, high)
+    columns = np.zeros((n_columns, n_points + LEAF_SIZE))
+    columns[:, :n_points] = points.T
+    tree = KDTree(columns, np.arange(n_points), start, stop, child, low, high)
     stop[0] = n_points
     n_done, n_nodes = 0, 1
     while n_done < n_nodes:
@@ -64,9 +66,7 @@ def build_tree(points: Floats) -> KDTree:
     start, stop, child, low, high = (
         per_node[:n_nodes].copy() for per_node in (start, stop, child, low, high)
     )
-    return KDTree(
-        tree.points, tree.rows, start, stop, child, low, high, int((stop - start)[child == 0].max())
-    )
+    return KDTree(columns, tree.rows, start, stop, child, low, high, int((stop - start)[child == 0].max()))
 
 
 def search_tree(
@@ -84,13 +84,13 @@ def search_tree(
 @kernel
 def _split_level(tree: KDTree, first_node: int, n_nodes: int) -> int:
     """Box the newest nodes, and halve the large ones across their widest side. Returns the node count."""
-    points, rows, start, stop, child, low, high, _ = tree
+    columns, rows, start, stop, child, low, high, _ = tree
     for node in range(first_node, n_nodes):
         widest, width = 0, 0.0
-        for column in range(points.shape[1]):
+        for column in range(len(columns)):
             least, most = np.inf, -np.inf
             for point in range(start[node], stop[node]):
-                least, most = min(least, points[point, column]), max(most, points[point, column])
+                least, most = min(least, columns[column, point]), max(most, columns[column, point])
             low[node, column], high[node, column] = least, most
             if most - least > width:
                 widest, width = column, most - least
@@ -102,12 +102,12 @@ def _split_level(tree: KDTree, first_node: int, n_nodes: int) -> int:
         cut = middle if middle < high[node, widest] else low[node, widest]
         boundary = start[node]
         for point in range(start[node], stop[node]):
-            is_low = points[point, widest] <= cut
+            is_low = columns[widest, point] <= cut
             # Swapping every time is harmless, and cheaper than a branch that cannot be predicted.
-            for column in range(points.shape[1]):
-                value = points[point, column]
-                points[point, column] = points[boundary, column]
-                points[boundary, column] = value
+            for column in range(len(columns)):
+                value = columns[column, point]
+                columns[column, point] = columns[column, boundary]
+                columns[column, boundary] = value
             rows[point], rows[boundary] = rows[boundary], rows[point]
             boundary += is_low
         child[node] = n_nodes
@@ -120,8 +120,8 @@ def _split_level(tree: KDTree, first_node: int, n_nodes: int) -> int:
 @kernel
 def _search(tree: KDTree, queries: Floats, shortlist: Shortlist, ballots: Ballots, manhattan: bool) -> int:
     """Visit the nearer box first, and skip any beyond the last place. Returns how many points it measured."""
-    points, rows, start, stop, child, low, high, _ = tree
-    stack, gaps = np.empty(len(child), np.intp), np.empty(len(child))
+    columns, rows, start, stop, child, low, high, _ = tree
+    stack, gaps, lengths = np.empty(len(child), np.intp), np.empty(len(child)), np.empty(LEAF_SIZE)
     n_measured = 0
     for query in range(len(queries)):
         reach = np.inf
@@ -133,13 +133,11 @@ def _search(tree: KDTree, queries: Floats, shortlist: Shortlist, ballots: Ballot
                 continue
             if child[node] == 0:
                 n_measured += stop[node] - start[node]
-                for point in range(start[node], stop[node]):
-                    if manhattan:
-                        length = manhattan_distance(queries, query, points, point)
-                    else:
-                        length = squared_distance(queries, query, points, point)
-                    if length <= reach:
-                        reach = offer(shortlist, query, rows[point], length, ballots)
+                for first in range(start[node], stop[node], LEAF_SIZE):
+                    if _measure_leaf(queries, query, columns, first, manhattan, reach, lengths):
+                        for place in range(min(LEAF_SIZE, stop[node] - first)):
+                            if lengths[place] <= reach:
+                                reach = offer(shortlist, query, rows[first + place], lengths[place], ballots)
                 continue
             lower = _gap_to_box(queries, query, low, high, child[node], manhattan)
             upper = _gap_to_box(queries, query, low, high, child[node] + 1, manhattan)
@@ -147,6 +145,24 @@ def _search(tree: KDTree, queries: Floats, shortlist: Shortlist, ballots: Ballot
             stack[height + 1], gaps[height + 1] = child[node] + (upper < lower), min(lower, upper)
             height += 2
     return n_measured
+
+
+@inner_kernel
+def _measure_leaf(
+    queries: Floats, query: int, columns: Floats, first: int, manhattan: bool, reach: float, lengths: Floats
+) -> bool:
+    """Measure a full leaf's worth of points at once, which vectorises. Returns whether any is in reach."""
+    for place in range(LEAF_SIZE):
+        lengths[place] = 0.0
+    for column in range(len(columns)):
+        value = queries[query, column]
+        for place in range(LEAF_SIZE):
+            gap = abs(value - columns[column, np.uintp(first + place)])
+            lengths[place] += gap if manhattan else gap * gap
+    n_in_reach = 0
+    for place in range(LEAF_SIZE):
+        n_in_reach += lengths[place] <= reach
+    return n_in_reach > 0
 
 
 @inner_kernel
