@@ -96,12 +96,12 @@ def contests() -> Iterator[Contest]:
     lassos = {"descent": linear_model.Lasso(0.05), "precompute": linear_model.Lasso(0.05, precompute=True)}
     yield Contest("lasso", core_ml.Lasso(0.05), lassos, lasso_objective, SHAPES)
 
-    options: dict[str, Any]
-    for name, options, solvers, shapes, classes in [
+    logistics: list[tuple[str, dict[str, Any], tuple[str, ...], list[tuple[int, int]], int]] = [
         ("logistic", {}, ("lbfgs", "newton-cholesky"), SHAPES, 2),
         ("logistic, 5 classes", {}, ("lbfgs", "newton-cg"), SHAPES[:4], 5),
         ("logistic, L1", {"C": 0.1, "l1_ratio": 1}, ("liblinear",), SHAPES[:4], 2),
-    ]:
+    ]
+    for name, options, solvers, shapes, classes in logistics:
         peers = {solver: linear_model.LogisticRegression(solver=solver, **options) for solver in solvers}
         yield Contest(
             name, core_ml.LogisticRegression(**options), peers, logistic_objective, shapes, classes, 2

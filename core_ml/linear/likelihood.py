@@ -144,9 +144,9 @@ def _sigmoid_sums(
 ) -> Floats:
     """The gradient in the weights, then in the intercept, then the loss. ``X`` is read from memory once."""
     n_rows, n_columns = X.shape
-    level: float = parameters[n_columns]
+    level = float(parameters[n_columns])
     for j in range(n_columns):
-        level -= remainder[j] * parameters[j]
+        level -= float(remainder[j] * parameters[j])
     height = min(max(CELLS_PER_BLOCK // 8 // max(n_columns, 1), 16), 256)
     sums, block, scores = np.zeros(n_columns + 2), np.empty((height, n_columns)), np.empty(height)
     for first in range(0, n_rows, height):

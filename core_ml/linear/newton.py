@@ -18,6 +18,8 @@ MAX_BACKTRACKS = 40
 CAUTION = 1e-5
 # Weights at 0 that may join one step, at least.
 NEWCOMERS = 100
+# How well a step's lasso is solved: far from the minimum, its quadratic is only a rough guide anyway.
+ROUGH, EXACT = 1e-3, 1e-11
 
 
 @dataclass(frozen=True)
@@ -67,6 +69,7 @@ def minimise_sparse(objective: Objective, x: Floats, max_iter: int) -> Minimum:
     """Newton's method under an L1 penalty: each step solves a lasso, so that weights reach exactly 0."""
     penalties = np.broadcast_to(objective.lasso, x.shape)
     value, gradient = objective.evaluate(x)
+    far = True
     for iteration in range(1, max_iter + 1):
         # Only the weights in use take part, and those that pull hardest against the penalty.
         free = objective.movable & ((x != 0) | (penalties == 0))
@@ -82,10 +85,12 @@ def minimise_sparse(objective: Objective, x: Floats, max_iter: int) -> Minimum:
         # With RᵀR the Hessian, the quadratic is |goal - Rw|² / 2 plus a constant.
         triangle, weights = objective.hessian_triangle(free), x[free]
         goal = triangle @ weights - forward_solve(triangle, gradient[free])
-        _, solved = descend(np.ascontiguousarray(triangle.T), goal, penalties[free], weights, 100, 1e-11)
+        tol = ROUGH if far else EXACT
+        _, solved = descend(np.ascontiguousarray(triangle.T), goal, penalties[free], weights, 100, tol)
         step[free] = weights - x[free]
         promise = float(np.vdot(penalties, np.abs(x) - np.abs(x + step)) - np.vdot(gradient, step))
-        close = promise <= objective.allowed(value) and objective.can_end_with(step, promise)
+        close = not far and promise <= objective.allowed(value) and objective.can_end_with(step, promise)
+        far = promise > 0.01 * value
 
         x, value, gradient = _line_search(objective, x, value, step, promise)
         if close and solved and len(waiting) <= room:

@@ -44,7 +44,7 @@ class _DecisionTree(BaseEstimator):
 
     def apply(self, X: ArrayLike) -> Indices:
         """The node of ``tree_`` at which each row ends."""
-        X = predict_features(self, X)
+        X = predict_features(self, X, check_finite=False)
         return find_leaves(self.tree_, X)
 
     def get_depth(self) -> int:

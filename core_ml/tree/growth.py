@@ -4,6 +4,7 @@ import math
 from typing import NamedTuple
 
 import numpy as np
+from sklearn.utils import assert_all_finite
 
 from core_ml.compiled import in_slices, inner_kernel, kernel
 from core_ml.tree.splits import (
@@ -81,10 +82,11 @@ def grow_tree(
 def find_leaves(tree: Tree, X: Floats) -> Indices:
     leaves = np.zeros(len(X), np.intp)
 
-    def descend_slice(start: int, stop: int) -> None:
-        _descend(tree.feature, tree.threshold, tree.children_left, X[start:stop], leaves[start:stop])
+    def descend_slice(start: int, stop: int) -> bool:
+        return _descend(tree.feature, tree.threshold, tree.children_left, X[start:stop], leaves[start:stop])
 
-    in_slices(descend_slice, len(X), 20 * len(X) * math.log2(tree.node_count))
+    if not all(in_slices(descend_slice, len(X), X.size + 20 * len(X) * math.log2(tree.node_count))):
+        assert_all_finite(X, input_name="X")
     return leaves
 
 
@@ -165,10 +167,16 @@ def _describe(tree: Tree, node: int, sample: Sample, start: int, stop: int) -> b
 
 
 @kernel
-def _descend(feature: Indices, threshold: Floats, children_left: Indices, X: Floats, nodes: Indices) -> None:
-    """Move each row from the root to its leaf. Many step in turn, so that their memory reads overlap."""
-    moving = np.empty(ROWS_TOGETHER, np.uintp)
+def _descend(feature: Indices, threshold: Floats, children_left: Indices, X: Floats, nodes: Indices) -> bool:
+    """Move each row from the root to its leaf. Many step in turn, so that their memory reads overlap.
+
+    Returns whether all of ``X`` is finite. Checking that here also brings the rows into the cache.
+    """
+    moving, n_finite = np.empty(ROWS_TOGETHER, np.uintp), 0
     for start in range(0, len(X), ROWS_TOGETHER):
+        values = X[start : start + ROWS_TOGETHER].reshape(-1)
+        for place in range(len(values)):
+            n_finite += abs(values[place]) < np.inf
         n_moving = min(ROWS_TOGETHER, len(X) - start) if feature[0] != LEAF else 0
         for place in range(n_moving):
             moving[place] = start + place
@@ -182,3 +190,4 @@ def _descend(feature: Indices, threshold: Floats, children_left: Indices, X: Flo
                 moving[np.uintp(n_left)] = row
                 n_left += feature[np.uintp(child)] != LEAF
             n_moving = n_left
+    return n_finite == X.size
