@@ -59,9 +59,15 @@ def grid(side: int = 300, discount: float = 0.999, seed: int = 0, slip: float = 
     rewards[goal], rewards[traps] = 1, -1
     stuck = walled[arrivals] | walled[:, None] | (rewards != 0)
     arrivals = np.where(stuck, here[:, None], arrivals)
-    headings = (np.arange(4)[:, None] + [0, -1, 1]) % 4
+    headings = (np.arange(4)[:, None] + np.array([0, -1, 1])) % 4
     chances = np.array([1 - 2 * slip, slip, slip])
     return Arrays(_matrix((n_cells, 4, 3), arrivals[:, headings], chances), rewards, discount)
+
+
+def orchard(side: int = 300, discount: float = 0.95) -> Arrays:
+    """The same grid, but every action pays something of its own."""
+    arrays = grid(side, discount)
+    return arrays._replace(rewards=np.random.default_rng(0).random(arrays.rewards.shape))
 
 
 def garnet(

@@ -28,7 +28,7 @@ from benchmarks.models import Arrays
 TOL = 1e-6
 MAX_SECONDS, MAX_ITERATIONS = 30.0, 10**7
 # A first run pays for the pages that a new process must copy.
-GRACE, GRACE_SECONDS = 1.3, 0.05
+GRACE, GRACE_SECONDS = 1.15, 0.05
 
 # Given a tolerance, sets a run up. The run returns a function that reads its values.
 Method = Callable[[float], Callable[[], Callable[[], Any]]]
@@ -43,7 +43,7 @@ class Peers:
 
     def methods(self) -> dict[str, Callable[[], Method]]:
         """By name, a function that builds the peer's model and gives the method."""
-        storm = {
+        storm: dict[str, Callable[[], Method]] = {
             "Storm topological": partial(self.storm, "TOPOLOGICAL", "TOPOLOGICAL"),
             "Storm PI": partial(self.storm, "POLICY_ITERATION", "TOPOLOGICAL"),
             "Storm PI with LU": partial(self.storm, "POLICY_ITERATION", "EIGEN"),
@@ -215,7 +215,7 @@ def headline_rows() -> Iterator[Row]:
         rows.append(race(what, arrays, favourite))
         yield rows[-1]
         yield Row(f"building the {what}", best_time(arrays.mdp, 2))
-    ours, theirs = np.exp(np.log([(row.ours, row.theirs) for row in rows]).mean(axis=0))
+    ours, theirs = np.exp(np.log(np.array([(row.ours, row.theirs) for row in rows])).mean(axis=0))
     yield Row("solve, geometric mean of those four", ours, "the fastest on each", theirs, 5)
 
 
@@ -226,12 +226,13 @@ def other_rows() -> Iterator[Row]:
     yield race("garnet, 1,000 states", models.garnet(1_000), "QuantEcon modified PI")
     yield race("grid, 22,500 shuffled states", models.grid(150, seed=1).shuffled(), "Storm topological")
     yield race("grid, 22,500 states, discount 0.9", models.grid(150, 0.9), "Storm topological")
-    yield race("queue, 10,000 shuffled states", models.queue(10_000).shuffled(), "QuantEcon PI")
+    yield race("grid, 10,000 states that all pay", models.orchard(100), "QuantEcon modified PI")
+    yield race("queue, 10,000 shuffled states", models.queue(10_000).shuffled(), "Storm PI with GMRES")
     yield race("inventory, 2,000 shuffled states", models.inventory(2_000).shuffled(), "QuantEcon PI")
     yield race("deterministic garnet, 20,000 states", models.garnet(20_000, width=1), "Storm PI")
     yield race("dense, 400 states", models.dense(400), "QuantEcon modified PI")
     yield race("acyclic, 50,000 shuffled states", models.acyclic(50_000).shuffled(), "Storm topological")
-    yield race("forest, 20,000 states", models.forest(20_000), "QuantEcon modified PI")
+    yield race("forest, 20,000 states", models.forest(20_000), "Storm PI with GMRES")
     yield race("shortest path, 22,500 states, discount 1", models.shortest_path(150), "Storm topological")
 
 

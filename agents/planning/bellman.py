@@ -11,7 +11,7 @@ CHUNK = 30_000_000
 
 
 @inlined
-def q_value(moves: Moves, choice: int, values: np.ndarray) -> float:
+def q_value(moves: Moves, choice: int | np.uint64, values: np.ndarray) -> float:
     """Q = r + discount * sum of P(s') v(s')."""
     ahead = 0.0
     row = np.uint64(choice)
@@ -32,7 +32,7 @@ def make_greedy(moves: Moves, values: np.ndarray, policy: np.ndarray, best: np.n
         top = -np.inf
         for choice in range(np.uint64(moves.first[state]), np.uint64(moves.first[state + 1])):
             q = q_value(moves, choice, values)
-            chosen = choice if (q > top) | ((q == top) & (choice == held)) else chosen
+            chosen = np.uint64(choice) if (q > top) | ((q == top) & (choice == held)) else chosen
             top = q if q > top else top
         policy[state], best[state] = chosen, top
         change = max(change, abs(top - values[state]))
@@ -82,6 +82,6 @@ def _find_best(first: np.ndarray, scores: np.ndarray, policy: np.ndarray) -> Non
         best = np.uint64(first[state])
         top = scores[best]
         for choice in range(best, np.uint64(first[state + 1])):
-            best = choice if scores[choice] > top else best
+            best = np.uint64(choice) if scores[choice] > top else best
             top = scores[choice] if scores[choice] > top else top
         policy[state] = best

@@ -9,6 +9,7 @@ import numpy as np
 from scipy import sparse
 from scipy.sparse.csgraph import connected_components
 
+from agents.planning.bellman import best_choices
 from agents.planning.certificate import ROUNDED_UP, Certificate, advantages_of
 from agents.planning.graph import end_components, made_to_end
 from agents.planning.moves import Moves
@@ -25,6 +26,11 @@ def tightened(optimiser: Optimiser, certificate: Certificate, tol: float) -> Cer
     values = certificate.values
     if certificate.bound <= tol or optimiser.moves.discount < 1 or not np.isfinite(values).all():
         return certificate
+    moves = optimiser.moves
+    richest = best_choices(moves, moves.rewards)
+    if not (moves.rewards[richest].any() or moves.spreads.any()):
+        # Nothing can be won and nothing need be lost, however long it takes.
+        return certificate._replace(values=np.zeros_like(values), policy=richest, bound=0.0)
     scale, policy = np.abs(values).max(), certificate.policy
     below = above = certificate.bound
     for nearness in NEARNESS:
@@ -32,7 +38,7 @@ def tightened(optimiser: Optimiser, certificate: Certificate, tol: float) -> Cer
         if hurried and (gap := (values - hurried[0]).max()) < below:
             below, policy = gap, hurried[1]
         if above > tol / 2:
-            ceilings = _with_free_passage(optimiser.moves, values, 10 * nearness * scale, tol)
+            ceilings = _with_free_passage(moves, values, 10 * nearness * scale, tol)
             above = min(above, (ceilings - values).max())
     bound = float(max(below, above, 0) * ROUNDED_UP + 2 * EPSILON * scale)
     return certificate._replace(policy=policy, bound=bound) if bound < certificate.bound else certificate

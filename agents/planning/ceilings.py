@@ -70,7 +70,12 @@ class Ceilings(NamedTuple):
 
 @kernel
 def improve(
-    moves: Moves, values: np.ndarray, ceilings: Ceilings, policy: np.ndarray, best: np.ndarray, known: bool
+    moves: Moves,
+    values: np.ndarray,
+    ceilings: Ceilings,
+    policy: np.ndarray,
+    best: np.ndarray,
+    known: bool | np.bool_,
 ) -> float:
     """`make_greedy`, for less work. The policy's own Q-values may be ``known``, and in ``best``, already.
 
@@ -85,7 +90,7 @@ def improve(
         for state in range(begin, end):
             held = np.uint64(policy[state])
             if not known:
-                prefetch_row(moves, policy[min(np.int64(state) + LEAD, values.size - 1)])
+                prefetch_row(moves, policy[min(int(np.int64(state)) + LEAD, values.size - 1)])
                 best[state] = q_value(moves, held, values)
             top, second = best[state], -np.inf
             if ceilings.seconds[state] + drift > top:
@@ -98,8 +103,9 @@ def improve(
                     n_rivals += np.uint64(base + drift > top)
                     second = max(second, base)
                 bases[held], ceilings.seconds[state] = top - drift, second
-        for turn in range(n_rivals):
-            prefetch_row(moves, rivals[min(turn + np.uint64(LEAD), n_rivals - np.uint64(1))])
+        listed = rivals[:n_rivals]
+        for turn in range(len(listed)):
+            prefetch_row(moves, listed[min(turn + LEAD, len(listed) - 1)])
             rival, owner = rivals[turn], owners[turn]
             q, leader, lead = q_value(moves, rival, values), policy[owner], best[owner]
             bases[rival] = q - drift

@@ -205,7 +205,7 @@ def _copy_rows(
                 chances[size], targets[size] = moves.chances[entry], moves.targets[entry]
                 size += np.uint64(1)
         offsets[row + 1] = size
-    return size
+    return offsets[-1]
 
 
 @kernel

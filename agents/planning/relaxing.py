@@ -15,6 +15,8 @@ from envs.markov.rows import EPSILON, offsets_of
 PATIENCE, SLOW = 6, 0.5
 # The losses only steer the shift, so they serve until this share of the policy has changed.
 STALE = 0.25
+# A row this long is summed in two halves, which the processor overlaps.
+LONG_ROW = 16
 
 
 class Chain:
@@ -97,9 +99,16 @@ def _sweep(
 ) -> None:
     """Back up each state, in place if ``backed_up`` is ``values``, and put how far it moved in ``steps``."""
     for state in range(values.size):
-        worth = rewards[state]
-        for entry in range(np.uint64(starts[state]), np.uint64(stops[state])):
+        first, stop, worth, other = np.uint64(starts[state]), np.uint64(stops[state]), rewards[state], 0.0
+        if stop - first >= LONG_ROW:
+            half = (stop - first) // np.uint64(2)
+            for entry in range(first, first + half):
+                worth += chances[entry] * values[np.uint32(targets[entry])]
+                other += chances[entry + half] * values[np.uint32(targets[entry + half])]
+            first += half + half
+        for entry in range(first, stop):
             worth += chances[entry] * values[np.uint32(targets[entry])]
+        worth += other
         steps[state], backed_up[state] = worth - values[state], worth
 
 

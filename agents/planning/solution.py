@@ -94,7 +94,7 @@ class Solution(Plan):
             return self.policy[states]
         if (outside := (steps < 0) | (steps >= len(self.policies))).any():
             raise ValueError(
-                f"there is no step {steps[outside][0]} in a plan for steps 0 to {self.horizon - 1}"
+                f"there is no step {steps[outside][0]} in a plan for steps 0 to {len(self.policies) - 1}"
             )
         return self.policies[steps, states]
 

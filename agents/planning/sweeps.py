@@ -172,7 +172,7 @@ def _rearrange(
                 chances[entry] *= scale
             origins[row], scales[row], ends[row], offsets[row + one] = choice, scale, leak * scale, size
             row += one
-    return size
+    return offsets[-1]
 
 
 @kernel

@@ -24,7 +24,7 @@ class Tolerance:
         if tol is not None and not (isinstance(tol, Real) and float(tol) >= 0):
             raise ValueError(f"tol must be a number, 0 or more, not {tol!r}")
         self.given, self.depth = tol is not None, depth
-        self.tol = float(tol) if self.given else DEFAULT_TOL
+        self.tol = DEFAULT_TOL if tol is None else float(tol)
 
     def judge(self, bound: float, at_floor: bool, cap: str = "") -> bool:
         """Whether a final ``bound`` has converged. If not, a warning says why; ``cap`` names a limit hit."""

@@ -19,6 +19,7 @@ FAMILIES = {
     "grid": lambda: models.grid(25),
     "icy grid": lambda: models.grid(25, slip=1 / 3),
     "short-sighted grid": lambda: models.grid(25, 0.8),
+    "orchard": lambda: models.orchard(20),
     "garnet": lambda: models.garnet(320, n_actions=3, width=4),
     "deterministic garnet": lambda: models.garnet(800, n_actions=3, width=1),
     "queue": lambda: models.queue(800),
@@ -100,6 +101,14 @@ def test_a_lake_where_a_policy_can_dawdle_for_almost_ever(side, frozen):
     np.testing.assert_allclose(solution.values, least_values(mdp, 0), rtol=0, atol=2e-6)
     own = ozgym.evaluate(mdp, solution.policy).values
     np.testing.assert_allclose(own, solution.values, rtol=0, atol=solution.error_bound + 1e-12)
+
+
+def test_no_reward_is_worth_exactly_0_even_if_the_end_is_all_but_out_of_reach():
+    arrays = models.queue(200, discount=1)
+    slowest = arrays.transitions[::5]  # arrivals outrun service, and only an empty queue ends
+    solution = ozgym.solve(ozgym.MDP.from_arrays(slowest, np.zeros(200), discount=1, terminal=[0]))
+    assert solution.error_bound <= 1e-6
+    assert not solution.values.any()
 
 
 def test_a_wide_band_is_found_again_after_shuffling():
