@@ -8,6 +8,7 @@ down: that is the chain rule, and all there is to backpropagation.
 from __future__ import annotations
 
 from collections.abc import Callable, Iterator
+from copy import deepcopy
 from operator import attrgetter
 from typing import Any
 
@@ -29,17 +30,27 @@ class Tensor:
     12.0 24.0
     """
 
-    value: np.ndarray
     grad: Any = None  # an array shaped like ``value``, once ``backward`` has run
     name = ""
     symbol = ""  # of the operation that gave this value
     inputs: tuple[tuple[Tensor, Rule], ...] = ()
     depth = 0  # the longest chain of operations below
     is_constant = False
+    n_edits = 0  # how often ``value`` has been set anew
+    edits_seen = 0  # the same, over the inputs, when this tensor was computed
 
     def __init__(self, value: ArrayLike, name: str = "") -> None:
-        self.value = _floats(value).copy()
+        self._value = _floats(value).copy()
         self.name = name
+
+    @property
+    def value(self) -> np.ndarray:
+        return self._value
+
+    @value.setter
+    def value(self, value: ArrayLike) -> None:
+        self._value = _floats(value)
+        self.n_edits += 1
 
     def graph(self) -> list[Tensor]:
         """This tensor and all it was computed from, each before its inputs."""
@@ -66,10 +77,16 @@ class Tensor:
             node.grad = None
         self.grad = seed.reshape(self.shape)
         for node in nodes:
+            n_edits = 0
             for source, rule in node.inputs:
+                n_edits += source.n_edits
                 if not source.is_constant:
                     share = _undo_broadcast(rule(node.grad), source.value)
+                    if not source.inputs and np.may_share_memory(share, node.grad):
+                        share = share.copy()  # scaling one variable's gradient must not scale another's
                     source.grad = share if source.grad is None else source.grad + share
+            if n_edits != node.edits_seen:
+                raise RuntimeError("a tensor has changed since this output was computed: compute it again")
 
     # Arithmetic
 
@@ -140,6 +157,19 @@ class Tensor:
     def __rmatmul__(self, other: ArrayLike) -> Tensor:
         return as_tensor(other, like=self) @ self
 
+    # ``total += term`` makes a new tensor, as it does for Python's numbers.
+
+    def __iadd__(self, other: Operand) -> Tensor:
+        return self._unless_a_step(other) + other
+
+    def __isub__(self, other: Operand) -> Tensor:
+        return self._unless_a_step(other) - other
+
+    def _unless_a_step(self, other: Operand) -> Tensor:
+        if self.grad is not None and not self.inputs and not isinstance(other, Tensor):
+            raise TypeError("w -= step would make a new tensor and leave w as it is: write w.value -= step")
+        return self
+
     # Functions of each element
 
     def exp(self) -> Tensor:
@@ -204,6 +234,8 @@ class Tensor:
         return operation("T", self.value.transpose(axes), (self, lambda g: g.transpose(back)))
 
     def __getitem__(self, index: Any) -> Tensor:
+        index = deepcopy(index)  # the caller may reuse an array of indices
+
         def scatter(g: np.ndarray) -> np.ndarray:
             gradient = np.zeros_like(self.value)
             np.add.at(gradient, index, g)  # an element picked twice gets both shares
@@ -255,6 +287,9 @@ class Tensor:
     def __repr__(self) -> str:
         return f"Tensor({self.value}" + (f", {self.name!r})" if self.name else ")")
 
+    def __format__(self, spec: str) -> str:
+        return format(self.value, spec) if spec else repr(self)
+
     def __array__(self, *_: Any, **__: Any) -> Any:
         raise TypeError(
             "turning a Tensor into a plain number or array would lose its gradient: use numpy's functions "
@@ -269,6 +304,8 @@ class Tensor:
         return differentiable(function)(*args, **kwargs)
 
     def __array_ufunc__(self, ufunc: np.ufunc, method: str, *args: Any, **kwargs: Any) -> Any:
+        if "out" in kwargs:
+            raise TypeError("a plain array cannot hold a gradient: write a = a + tensor, not a += tensor")
         if method != "__call__" or kwargs:
             return NotImplemented
         return self.__array_function__(ufunc, (), [as_tensor(arg, like=self) for arg in args], {})
@@ -280,22 +317,28 @@ Operand = Tensor | ArrayLike
 def operation(symbol: str, value: ArrayLike, *inputs: tuple[Tensor, Rule]) -> Tensor:
     """A node of the graph: its ``value``, and each input with the rule for its share of the gradient."""
     node = Tensor.__new__(Tensor)
-    depth, is_constant = 0, True
+    depth, is_constant, n_edits = 0, True, 0
     for source, _ in inputs:
         depth = depth if depth > source.depth else source.depth + 1
         is_constant &= source.is_constant
-    node.value, node.symbol, node.inputs = np.asarray(value), symbol, inputs
-    node.depth, node.is_constant = depth, is_constant
+        n_edits += source.n_edits
+    node._value, node.symbol, node.inputs = np.asarray(value), symbol, inputs
+    node.depth, node.is_constant, node.edits_seen = depth, is_constant, n_edits
     return node
 
 
 def as_tensor(operand: Operand, like: Tensor | None = None) -> Tensor:
-    """A tensor as it is, and anything else as a constant. A Python number takes the precision of ``like``."""
+    """A tensor as it is, and anything else as a constant.
+
+    Python's numbers, whole numbers and masks take the precision of ``like``.
+    """
     if isinstance(operand, Tensor):
         return operand
-    if like is not None and type(operand) in (int, float):
-        return operation("", np.asarray(operand, like.value.dtype))
-    return operation("", _floats(operand))
+    array = np.asarray(operand)
+    if like is not None and (type(operand) in (int, float) or array.dtype.kind in "biu"):
+        return operation("", array.astype(like.value.dtype))
+    # A copy, since the caller may refill the array before ``backward`` reads it.
+    return operation("", _floats(array.copy("K") if array.flags.writeable else array))
 
 
 def value_and_gradient(function: Callable[..., Any]) -> Callable[..., tuple[float, np.ndarray]]:

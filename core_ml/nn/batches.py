@@ -9,7 +9,7 @@ from functools import partial
 import numpy as np
 from threadpoolctl import threadpool_limits
 
-from .autodiff import Tensor
+from .autodiff import Tensor, operation
 from .layers import Layer
 
 # Under this many multiplications a pass, BLAS's threads spend longer handing data over than working.
@@ -33,7 +33,7 @@ def backpropagation(
             copy.value = parameter.value
 
     def whole(X: np.ndarray, y: np.ndarray, layers: Layer = network, share: float = 1.0) -> float:
-        mean_loss = loss(layers(X, training=True), y)
+        mean_loss = loss(layers(operation("", X), training=True), y)  # a constant that needs no copy
         mean_loss.backward(share)
         return share * mean_loss.item()
 

@@ -7,6 +7,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from .convolution import conv2d
+from .images import pixels_of
 
 # An image is filtered in tiles whose patches hold about this many numbers, so that Ctrl-C is soon answered.
 PATCH_BUDGET = 500_000
@@ -27,6 +28,8 @@ KERNELS: Mapping[str, np.ndarray] = MappingProxyType(
 
 def box_kernel(size: int) -> np.ndarray:
     """The mean of a square with an odd side of ``size`` pixels."""
+    if size < 1:
+        raise ValueError(f"a box must be 1 pixel wide or more, not {size}")
     return np.ones((size, size)) / size**2
 
 
@@ -50,7 +53,7 @@ def correlate(image: ArrayLike, kernel: str | ArrayLike) -> np.ndarray:
     ``image`` is (height, width) or (height, width, channels), and is zero beyond its border.
     ``kernel`` is a matrix or a name in ``KERNELS``. The result has the image's shape, in floats, unclipped.
     """
-    pixels, weights = np.asarray(image), _weights(kernel)
+    pixels, weights = pixels_of(image), _weights(kernel)
     if pixels.ndim not in (2, 3) or pixels.size == 0:
         raise ValueError(
             f"an image has shape (height, width) or (height, width, channels), not {pixels.shape}"

@@ -21,7 +21,8 @@ def load_images(path: str | Path) -> tuple[Any, np.ndarray]:
     The file holds ``x_train`` and ``y_train`` (MNIST's layout; ``x_test`` and ``y_test`` are appended),
     ``x`` and ``y``, or ``images`` and ``labels``. Flattened square images are made square again.
     """
-    return _load_folder(Path(path)) if Path(path).is_dir() else _load_archive(path)
+    path = Path(path).expanduser()
+    return _load_folder(path) if path.is_dir() else _load_archive(path)
 
 
 def holds_images(X: Any) -> bool:
@@ -30,11 +31,18 @@ def holds_images(X: Any) -> bool:
     return is_collection and np.ndim(next(iter(X), 0)) >= 2
 
 
+def is_one_image(X: Any, shape: tuple[int, ...]) -> bool:
+    """Whether ``X``, given to a model of images of this ``shape``, is an image and not several."""
+    given = getattr(X, "shape", ())
+    has_channels = len(given) == 3 and given[2] <= 4 < shape[1]  # or else they are images 4 pixels wide
+    return isinstance(X, Image.Image) or has_channels or (shape[0] > 1 and given == shape[:2])
+
+
 def as_stacks(images: Any) -> list[np.ndarray]:
     """An array as one stack, and a list as a stack per image, since each may have its own size and scale."""
     if getattr(images, "ndim", 1) > 2:
         return [_stack(np.asarray(images), first=0)]
-    return [_stack(_pixels(image)[None], first=i) for i, image in enumerate(images)]
+    return [_stack(pixels_of(image)[None], first=i) for i, image in enumerate(images)]
 
 
 def common_shape(stacks: list[np.ndarray], wanted: tuple[int, ...] | None) -> tuple[int, ...]:
@@ -57,7 +65,7 @@ def conform(stacks: list[np.ndarray], shape: tuple[int, ...], to_unit_range: boo
     for stack in stacks:
         # Noise or resampling can push 0-1 floats past 1, but not far.
         if to_unit_range and stack.max() > (8 if stack.dtype.kind == "f" else 1):
-            stack = stack / np.float32(255)
+            stack = stack / np.float32(65535 if stack.dtype == np.uint16 and stack.max() > 255 else 255)
         conformed.append(_resized(_with_channels(stack, shape[2]), *shape[:2]))
     return conformed[0] if len(conformed) == 1 else np.concatenate(conformed)
 
@@ -78,7 +86,7 @@ def _stack(images: np.ndarray, first: int) -> np.ndarray:
     return images.transpose(0, 2, 3, 1) if channels_first else images
 
 
-def _pixels(image: Any) -> np.ndarray:
+def pixels_of(image: Any) -> np.ndarray:
     """An array. A Pillow image gives the colours one would see on white paper, whatever its mode."""
     if isinstance(image, Image.Image):
         if image.has_transparency_data:
@@ -126,7 +134,7 @@ def _load_folder(folder: Path) -> tuple[list[np.ndarray], np.ndarray]:
         try:
             with Image.open(file) as image:
                 image.thumbnail((4 * LONGEST_SIDE, 4 * LONGEST_SIDE))  # a folder of photos must fit in memory
-                images.append(_pixels(ImageOps.exif_transpose(image)))
+                images.append(pixels_of(ImageOps.exif_transpose(image)))
         except OSError as error:
             raise ValueError(f"{file} cannot be read as an image: {error}") from error
     return images, np.array([file.parent.name for file in files])

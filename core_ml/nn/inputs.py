@@ -91,6 +91,8 @@ def examples_to_fit(estimator: BaseEstimator, X: Any, rows_are_images: bool) -> 
 def examples_to_predict(estimator: BaseEstimator, X: Any) -> np.ndarray:
     """``X`` in the form that the estimator was fitted on."""
     shape = estimator.image_shape_
+    if shape is not None and images.is_one_image(X, shape):
+        raise ValueError("X is a single image: pass [image] instead")
     if images.holds_images(X):
         stacks = images.as_stacks(X)
         if shape is None:
@@ -98,8 +100,6 @@ def examples_to_predict(estimator: BaseEstimator, X: Any) -> np.ndarray:
             return validate_data(estimator, X, dtype=DTYPES, reset=False)
     elif shape is None:
         return validate_data(estimator, X, dtype=DTYPES, reset=False)
-    elif shape[0] > 1 and getattr(X, "shape", None) == shape[:2]:
-        raise ValueError(f"X is a single {shape[0]}x{shape[1]} image: pass [image] instead")
     else:
         stacks = [_rows_as_images(validate_data(estimator, X, dtype=DTYPES, reset=False), shape)]
     return images.conform(stacks, shape, estimator.unit_range_)

@@ -45,6 +45,7 @@ class Layer:
             raise ValueError(f"this network's weights have shapes {needed}, not {given}")
         for parameter, value in zip(self.parameters(), weights, strict=True):
             parameter.value[...] = value
+            parameter.n_edits += 1
 
     def save_weights(self, path: str | Path) -> None:
         write_arrays(path, {f"weights{i}": value for i, value in enumerate(self.get_weights())})

@@ -11,7 +11,8 @@ from .autodiff import Axis, Operand, Tensor, as_tensor, operation
 
 
 def where(condition: ArrayLike, if_true: Operand, if_false: Operand) -> Tensor:
-    a, b = as_tensor(if_true), as_tensor(if_false)
+    like = if_true if isinstance(if_true, Tensor) else as_tensor(if_false)
+    a, b, condition = as_tensor(if_true, like), as_tensor(if_false, like), np.array(condition)
     return operation(
         "where",
         np.where(condition, a.value, b.value),
@@ -27,6 +28,11 @@ def maximum(a: Tensor, b: Tensor) -> Tensor:
     )
 
 
+def clip(x: Tensor, low: Operand | None, high: Operand | None) -> Tensor:
+    raised: Any = x if low is None else np.maximum(x, low)  # type: ignore[arg-type]
+    return raised if high is None else np.minimum(raised, high)  # type: ignore[arg-type]
+
+
 def logaddexp(a: Tensor, b: Tensor) -> Tensor:
     y = np.logaddexp(a.value, b.value)
     return operation(
@@ -38,8 +44,10 @@ def log1p(x: Tensor) -> Tensor:
     return operation("log1p", np.log1p(x.value), (x, lambda g: g / (1 + x.value)))
 
 
-def norm(x: Tensor, *, axis: Axis = None) -> Tensor:
+def norm(x: Tensor, ord: Any = None, axis: Axis = None) -> Tensor:
     """The Euclidean length. At the origin its slope is taken to be 0, as that of ``abs`` is."""
+    if ord is not None and (ord != 2 or (x.ndim if axis is None else np.size(axis)) != 1):
+        raise TypeError(f"only the Euclidean length can be differentiated, not the norm of order {ord}")
     y = np.sqrt(np.square(x.value).sum(axis, keepdims=True))
     return operation("norm", y.squeeze(axis), (x, lambda g: g.reshape(y.shape) * x.value / (y + (y == 0))))
 
@@ -93,6 +101,7 @@ DIFFERENTIABLE: dict[Any, Callable[..., Any]] = {
     np.tanh: Tensor.tanh,
     np.maximum: maximum,
     np.minimum: lambda a, b: -maximum(-a, -b),
+    np.clip: clip,
     np.where: where,
     np.sum: Tensor.sum,
     np.mean: Tensor.mean,

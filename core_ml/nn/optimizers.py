@@ -26,6 +26,7 @@ class Optimizer:
                 f"not {learning_rate} and {weight_decay}"
             )
         self.learning_rate, self.weight_decay = float(learning_rate), float(weight_decay)
+        parameters = [parameters] if isinstance(parameters, Tensor) else parameters  # not its elements
         self.averages = {each: np.zeros((n_averages, each.size), each.value.dtype) for each in parameters}
         self.n_steps = 0
 

@@ -8,10 +8,11 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
+from numpy.lib.npyio import NpzFile
 
 
 def write_arrays(path: str | Path, arrays: dict[str, Any]) -> None:
-    target = Path(path).resolve()
+    target = Path(path).expanduser().resolve()
     target.parent.mkdir(parents=True, exist_ok=True)
     with tempfile.TemporaryDirectory(dir=target.parent) as folder:
         draft = Path(folder) / "draft.npz"
@@ -24,7 +25,7 @@ def write_arrays(path: str | Path, arrays: dict[str, Any]) -> None:
 
 def read_arrays(path: str | Path) -> dict[str, np.ndarray]:
     try:
-        with Path(path).open("rb") as file, np.lib.npyio.NpzFile(file, allow_pickle=False) as archive:
+        with Path(path).expanduser().open("rb") as file, NpzFile(file, allow_pickle=False) as archive:
             return dict(archive)
     except (zipfile.BadZipFile, zlib.error, ValueError) as error:
         raise ValueError(f"{path} is not an .npz file of plain arrays: {error}") from error

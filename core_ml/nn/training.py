@@ -90,7 +90,7 @@ class NetworkEstimator(BaseEstimator):
         self.input_scaling_ = self._scaling(X)
         with np.errstate(over="ignore", invalid="ignore"):  # divergence is reported as such
             converged = self._train(network, self.input_scaling_.apply(X), targets, rng)
-        self.network_ = network
+        self.network_, self._fit_parameters = network, self.get_params()
         if not converged:
             warnings.warn(
                 f"{type(self).__name__} was still improving after max_iter={self.max_iter} epochs",
@@ -182,7 +182,8 @@ class NetworkEstimator(BaseEstimator):
                 Dense(width, check_count("each of hidden_layer_sizes", size), rng),
                 *self._activation(),
             ]
-            layers += [Dropout(self.dropout, rng)] if self.dropout else []
+            # A generator of its own, or threads would take turns at one in no fixed order.
+            layers += [Dropout(self.dropout, rng.spawn(1)[0])] if self.dropout else []
             width = int(size)
         return Sequential(*layers, Dense(width, self.n_outputs_, rng))
 
@@ -231,8 +232,8 @@ class NetworkEstimator(BaseEstimator):
     def save(self, path: str | Path) -> None:
         """Write the parameters, the weights and all else that was fitted to one ``.npz`` file."""
         check_is_fitted(self)
-        parameters = self.get_params()
-        if isinstance(self.random_state, np.random.RandomState):
+        parameters = dict(self._fit_parameters)  # set_params since the fit has not changed the network
+        if isinstance(parameters["random_state"], np.random.RandomState):
             parameters["random_state"] = None
         fitted = {
             name: value for name, value in vars(self).items() if name.endswith("_") and name != "network_"
@@ -255,7 +256,7 @@ class NetworkEstimator(BaseEstimator):
             if (header["class"], header["format"]) != (cls.__name__, FILE_FORMAT):
                 raise ValueError(f"it holds a {header['class']} in format {header['format']}")
             estimator = cls(**header["parameters"])
-            estimator.__dict__.update(header["fitted"])
+            estimator.__dict__.update(header["fitted"], _fit_parameters=header["parameters"])
             estimator.network_ = estimator._build(np.random.default_rng())
             estimator.network_.set_weights(list(arrays.values()))
         except (AttributeError, KeyError, TypeError, ValueError) as error:
@@ -292,8 +293,11 @@ def _to_json(value: Any) -> Any:
     if isinstance(value, Scaling):
         return vars(value)
     if isinstance(value, np.ndarray):
-        return {"dtype": value.dtype.str, "items": value.tolist()}
-    return value.item()  # a numpy scalar
+        items = value.astype(np.int64) if value.dtype.kind in "mM" else value  # dates, as labels
+        return {"dtype": value.dtype.str, "items": items.tolist()}
+    if isinstance(value, np.generic | range):
+        return np.asarray(value).tolist()
+    raise TypeError(f"cannot save {value!r}: labels and parameters must be numbers or text")
 
 
 def _from_json(fields: dict[str, Any]) -> Any:

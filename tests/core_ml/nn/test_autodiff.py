@@ -175,3 +175,67 @@ def test_the_engine_loads_no_heavy_library():
         "nn.Dense, nn.Adam, nn.convolve; assert not {'sklearn', 'matplotlib', 'torch'} & set(sys.modules)"
     )
     subprocess.run([sys.executable, "-c", program], check=True)
+
+
+def test_an_array_may_be_refilled_before_backward():
+    x, total = Tensor([1, 2, 3]), 0
+    weights, index, mask = np.zeros(3), np.zeros(1, int), np.zeros(3, bool)
+    for i in range(3):
+        weights[:], index[:], mask[:] = np.eye(3)[i] * (i + 1), i, np.arange(3) == i
+        total += (x * weights).sum() + 10 * x[index].sum() + 100 * np.where(mask, x, 0).sum()
+    total.backward()
+    assert x.grad.tolist() == [111, 112, 113]
+
+
+def test_each_variable_has_a_gradient_of_its_own():
+    a, b = Tensor([1, 2]), Tensor([[1, 2]])
+    ((a + b.reshape(2)) ** 2).sum().backward()
+    a.grad *= 0.5
+    assert (a.grad.tolist(), b.grad.tolist()) == ([2, 4], [[4, 8]])
+
+
+@pytest.mark.parametrize(
+    "change",
+    [
+        lambda layer: nn.SGD(layer.parameters()).step(),
+        lambda layer: layer.set_weights([np.ones((1, 1)), np.ones(1)]),
+        lambda layer: setattr(layer.weights, "value", [[3]]),
+    ],
+)
+def test_an_output_from_older_values_gives_no_gradient(change):
+    layer = nn.Dense(1, 1, seed=0)
+    loss = layer(layer([[2.0]])).sum()
+    loss.backward()
+    change(layer)
+    with pytest.raises(RuntimeError, match="compute it again"):
+        loss.backward()
+    layer([[2.0]]).sum().backward()
+    assert layer.weights.grad == 2
+
+
+def test_a_step_that_would_change_nothing_is_refused():
+    w = Tensor([3.0])
+    shifted = w
+    shifted -= 1
+    (shifted**2).backward()
+    with pytest.raises(TypeError, match=r"w\.value -= step"):
+        w -= 0.25 * w.grad
+    w.value -= 0.25 * w.grad
+    assert f"{w.sum():.2f}" == "2.00"
+
+
+def test_an_optimiser_takes_one_tensor_for_a_list_of_one():
+    w = Tensor([3.0, 4.0])
+    optimizer = nn.SGD(w, learning_rate=5)
+    np.linalg.norm(w, 2).backward()
+    optimizer.step()
+    assert w.value == pytest.approx([0, 0])
+    with pytest.raises(TypeError, match="order 2"):
+        np.linalg.norm(Tensor(np.eye(2)), 2)  # the largest singular value
+
+
+def test_masks_and_clipping_keep_float32():
+    x = Tensor(np.float32([-1, 0.5, 2]))
+    y = x * (x > 0) + np.where(x > 1, 0, x) + 10 * np.clip(x, 0, 1) + 100 * np.clip(x, None, 0)
+    y.sum().backward()
+    assert y.value.dtype == np.float32 and x.grad.tolist() == [101, 12, 1]

@@ -190,3 +190,15 @@ def test_other_files_are_refused(tmp_path):
 def test_a_bad_parameter_is_named(setting):
     with pytest.raises(ValueError, match=next(iter(setting))):
         ConvClassifier(**setting).fit(*IRIS)
+
+
+def test_the_file_holds_the_model_that_was_fitted(tmp_path, monkeypatch):
+    monkeypatch.setenv("HOME", str(tmp_path))
+    monkeypatch.setenv("USERPROFILE", str(tmp_path))
+    X, dates = IRIS[0], IRIS[1].astype("datetime64[D]")
+    model = MLPClassifier(range(4, 6), max_iter=2).fit(X, dates).set_params(activation="tanh")
+    model.save("~/model.npz")
+    MLPClassifier.load("~/model.npz").save(tmp_path / "again.npz")
+    loaded = MLPClassifier.load(tmp_path / "again.npz")
+    assert np.array_equal(loaded.predict_proba(X), model.predict_proba(X))
+    assert np.array_equal(loaded.classes_, model.classes_) and (tmp_path / "model.npz").exists()

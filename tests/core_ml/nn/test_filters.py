@@ -4,6 +4,7 @@ import numpy as np
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
+from PIL import Image
 from scipy import ndimage
 
 from core_ml import nn
@@ -70,3 +71,8 @@ def test_wide_kernels_match_scipy_in_little_memory():
 def test_mistakes_are_named(image, kernel, message):
     with pytest.raises(ValueError, match=message):
         nn.convolve(image, kernel)
+
+
+def test_a_palette_image_is_filtered_by_its_colours():
+    image = Image.new("RGB", (3, 3), (255, 0, 51)).convert("P")
+    np.testing.assert_allclose(nn.convolve(image, "box")[1, 1], [255, 0, 51])

@@ -159,3 +159,16 @@ def test_sharing_a_batch_among_threads_changes_nothing(n_images, monkeypatch):
     shared = probabilities()
     monkeypatch.setattr("core_ml.nn.estimators.PIXELS_PER_THREAD", 10**9)
     np.testing.assert_allclose(shared, probabilities(), atol=1e-4)
+
+
+def test_dropout_on_several_threads_follows_the_seed():
+    model = ConvClassifier((4,), dropout=0.5, max_iter=2, random_state=0)
+    assert len({model.fit(*TRAIN).loss_ for _ in range(4)}) == 1
+
+
+def test_one_image_is_not_taken_for_many_and_16_bits_are_scaled():
+    model, images = MLPClassifier(4, max_iter=2, random_state=0).fit(*TRAIN), TEST[0]
+    for image in images[0, :, :, None], np.dstack([images[0]] * 3)[:20], Image.fromarray(images[0]):
+        with pytest.raises(ValueError, match="single image"):
+            model.predict(image)
+    assert model.predict_proba(images * np.uint16(257)) == pytest.approx(model.predict_proba(images), 1e-4)
