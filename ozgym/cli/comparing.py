@@ -63,6 +63,9 @@ def compare(
     warnings.filterwarnings("ignore", r"\d+ tasks ", module="joblib")  # its lament after Ctrl-C
     options = {"discount": discount} | parse_settings(settings)
     opened = {title_of(problem): open_env(problem, **options) for problem in problems}
+    varied: dict[str, list[Any]] = {}
+    for name, values in map(_alternatives, vary or ()):
+        varied.setdefault(name, []).extend(values)
     shown = 0
 
     def show(done: int, total: int) -> None:
@@ -75,7 +78,7 @@ def compare(
             result = run_all(
                 opened,
                 [name.strip() for listed in agents or LEARNERS for name in listed.split(",")],
-                dict(map(_alternatives, vary or ())),
+                varied,
                 seeds=seeds,
                 steps=steps,
                 points=points,

@@ -66,7 +66,8 @@ def compare(
     checkpoints = tuple(steps * point // points for point in range(1, points + 1))
     runs = [Run(*choice, checkpoints) for choice in itertools.product(tasks, contenders, seeds)]
 
-    results = {} if keep is None else {run: kept for run in runs if (kept := _kept(keep, run.key))}
+    keys = {run: run.key for run in runs}  # before any run, which could change what they are made from
+    results = {} if keep is None else {run: kept for run in runs if (kept := _kept(keep, keys[run]))}
     n_reused = len(results)
     with closing(_perform([run for run in runs if run not in results], workers, scheduler)) as finished:
         for run, result in finished:
@@ -76,10 +77,10 @@ def compare(
             if progress is not None:
                 progress(len(results), len(runs))
 
-    if n_foreign := sum(not result.error and result.key != run.key for run, result in results.items()):
+    if n_foreign := sum(not result.error and result.key != keys[run] for run, result in results.items()):
         warnings.warn(
-            f"{n_foreign:,} runs were done by workers whose ozgym, Python or libraries are not those here; "
-            "their results may differ too, and will not be reused",
+            f"{n_foreign:,} runs were done by workers whose ozgym, Python, libraries or copy of your "
+            "code is not as it is here; their results may differ too, and will not be reused",
             RuntimeWarning,
             stacklevel=2,
         )

@@ -1,12 +1,15 @@
 """Digests of everything that decides a run, so that a kept result is reused only where it is still true."""
 
+import dis
 import hashlib
 import sys
 import sysconfig
 from collections.abc import Iterator, Mapping
+from contextlib import suppress
 from functools import cache, cached_property, partial
+from importlib.metadata import version
 from pathlib import Path
-from types import CodeType, FunctionType, ModuleType
+from types import CodeType, FunctionType, MethodType, ModuleType
 from typing import Any
 
 import joblib
@@ -15,14 +18,16 @@ import numpy as np
 ROOT = Path(__file__).parents[2]
 # All of our code that a run can pass through.
 FOLDERS = "agents", "envs", "ozgym/comparison"
-LIBRARY_FOLDERS = tuple(sysconfig.get_path(name) for name in ("stdlib", "purelib", "platlib"))
+PACKAGES = "agents", "envs", "ozgym", "core_ml"
+STANDARD_LIBRARY = sysconfig.get_path("stdlib")
 
 
 @cache
 def source_digest() -> str:
-    """Changes with any edit to the learners, the models or their defaults."""
+    """Changes with any edit to the learners, the models or their defaults, and with what they run on."""
     files = sorted(file.as_posix() for folder in FOLDERS for file in (ROOT / folder).rglob("*.py"))
-    return digest([Path(file).read_text(encoding="utf-8") for file in files])
+    versions = [sys.version_info[:2], *map(version, ("numpy", "scipy", "numba"))]
+    return digest([versions, *(Path(file).read_text(encoding="utf-8") for file in files)])
 
 
 def digest(value: Any) -> str:
@@ -48,6 +53,8 @@ def _described(value: Any, within: tuple[int, ...]) -> Any:
             return sorted(map(described, value.items()), key=repr)
         case CodeType():
             return described([value.co_code, value.co_consts, value.co_names])
+        case ModuleType() if is_users(value):  # held in a variable, so any of it may be used
+            return described([{k: v for k, v in vars(value).items() if not k.startswith("__")}])
         case ModuleType():
             return value.__name__, _version(value.__name__)
         case type() | FunctionType() if _is_installed(value.__module__):
@@ -57,8 +64,13 @@ def _described(value: Any, within: tuple[int, ...]) -> Any:
         case FunctionType():
             closure = [cell.cell_contents for cell in value.__closure__ or ()]
             defaults = value.__defaults__, value.__kwdefaults__
-            names = set(_names_in(value.__code__))
-            return described([value.__code__, closure, defaults, _reached(names, value.__globals__)])
+            codes = list(_codes_in(value.__code__))
+            names = {name for code in codes for name in code.co_names}
+            imports = [module for code in codes for module in _imported_by(code, value.__globals__)]
+            reached = [_reached(names, space) for space in (value.__globals__, *map(vars, imports))]
+            return described([value.__code__, closure, defaults, reached])
+        case MethodType():
+            return described([value.__func__, value.__self__])
         case type():
             members = {
                 name: member
@@ -79,25 +91,42 @@ def _described(value: Any, within: tuple[int, ...]) -> Any:
     return joblib.hash(value)
 
 
-def _names_in(code: CodeType) -> Iterator[str]:
-    yield from code.co_names
+def _codes_in(code: CodeType) -> Iterator[CodeType]:
+    yield code
     for constant in code.co_consts:
         if isinstance(constant, CodeType):
-            yield from _names_in(constant)
+            yield from _codes_in(constant)
+
+
+def _imported_by(code: CodeType, namespace: dict[str, Any]) -> Iterator[ModuleType]:
+    """The user's own modules that ``code`` imports as it runs."""
+    steps = [step for step in dis.get_instructions(code) if step.opname != "EXTENDED_ARG"]
+    for level, wanted, step in zip(steps, steps[1:], steps[2:], strict=False):
+        if step.opname == "IMPORT_NAME":
+            with suppress(ImportError):  # the run will report it, if it gets that far
+                if is_users(module := __import__(step.argval, namespace, None, wanted.argval, level.argval)):
+                    yield module
 
 
 def _reached(names: set[str], namespace: Mapping[str, Any]) -> dict[str, Any]:
     """What ``names`` can mean in a namespace, and in those of the user's own modules that they lead to."""
     found = {name: namespace[name] for name in names & namespace.keys()}
     for name, value in found.items():
-        if isinstance(value, ModuleType) and not _is_installed(value.__name__):
+        if isinstance(value, ModuleType) and is_users(value):
             found[name] = _reached(names - {name}, vars(value))
     return found
 
 
-def _is_installed(module: str) -> bool:
-    file = getattr(sys.modules.get(module), "__file__", None) or ""
-    return module in sys.builtin_module_names or (module != "__main__" and file.startswith(LIBRARY_FOLDERS))
+def is_users(module: ModuleType) -> bool:
+    """Whether it is neither ours nor an installed library, and so may change at any time."""
+    return module.__name__.partition(".")[0] not in PACKAGES and not _is_installed(module.__name__)
+
+
+def _is_installed(name: str) -> bool:
+    module = sys.modules.get(name)
+    file = getattr(module, "__file__", None) or next(iter(getattr(module, "__path__", ())), "")
+    in_library = file.startswith(STANDARD_LIBRARY) or "site-packages" in file or "dist-packages" in file
+    return name in sys.builtin_module_names or (name != "__main__" and in_library)
 
 
 def _version(module: str) -> str:

@@ -1,13 +1,14 @@
 """From what a user asks to compare, to checked lists of tasks and contenders."""
 
-import copy
 import inspect
 import itertools
 import os
 import runpy
+import sys
 from collections import Counter
 from collections.abc import Iterable, Mapping
 from numbers import Number
+from pathlib import Path
 from typing import Any, Literal
 
 import numpy as np
@@ -17,9 +18,7 @@ from agents.learning.rules import LEARNERS
 from agents.planning.solve import solve
 from agents.sb3.training import ALGORITHMS, setting_names
 from envs.inspection import encoding_of, model_of, time_limit_of
-from envs.markov.labels import Labels
 from envs.markov.limits import check_count
-from envs.markov.mdp import MDP
 from ozgym.comparison.runs import Contender, Task
 from ozgym.sources import open_env, title_of
 
@@ -30,19 +29,12 @@ def tasks_of(problems: Any, discount: float | None, horizon: int | Literal["env"
     for name, problem in _named(problems, _problem_name, "problem").items():
         if isinstance(problem, str | os.PathLike):
             problem = open_env(os.fspath(problem), discount=discount)
-        mdp, limit = _unlabelled(model_of(problem, discount)), time_limit_of(problem)
+        mdp, limit = model_of(problem, discount), time_limit_of(problem)
         if horizon == "env" and limit is None:
             raise ValueError(f'horizon="env" needs a time limit, and {name} has none')
         optimum = solve(mdp, horizon=limit if horizon == "env" else horizon)
         tasks.append(Task(name, optimum, limit, encoding_of(problem, mdp).kind))
     return tasks
-
-
-def _unlabelled(mdp: MDP) -> MDP:
-    """No run needs the labels, and they may be of a class that a worker cannot import."""
-    bare = copy.copy(mdp)
-    vars(bare).update(states=Labels(range(mdp.n_states)), actions=Labels(range(mdp.n_actions), "action"))
-    return bare
 
 
 def contenders_of(agents: Any, settings: Mapping[str, Any]) -> list[Contender]:
@@ -128,6 +120,8 @@ def _agent(given: Any) -> type[Learner] | str:
 
 
 def _defined_in(file: str) -> dict[str, Any]:
+    if (folder := str(Path(file).resolve().parent)) not in sys.path:
+        sys.path.append(folder)  # it may import its neighbours
     try:
         return runpy.run_path(file)
     except Exception as error:

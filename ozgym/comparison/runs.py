@@ -7,16 +7,19 @@ from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from functools import cached_property
 from importlib.metadata import version
+from pickle import PicklingError
 from typing import Any
 
 import gymnasium as gym
 import numpy as np
 
 from agents.learning.learner import Learner
+from agents.learning.rules import LEARNERS
 from agents.planning.solution import Solution
 from agents.sb3.scoring import model_probabilities
 from agents.sb3.training import make_model, train
 from agents.scoring.evaluate import evaluate
+from agents.scoring.policies import policy_table
 from envs.env import MDPEnv
 from ozgym.comparison.digests import digest, source_digest
 
@@ -50,6 +53,12 @@ class Task:
         places = vars(mdp.layout) if self.observation == "coordinates" else None
         return digest([model, self.optimum.horizon, self.time_limit, self.observation, places])
 
+    @cached_property
+    def looks(self) -> str:
+        """A digest of the labels and the layout, which only a user's own agent could read."""
+        mdp = self.optimum.mdp
+        return digest([repr([list(mdp.states), list(mdp.actions)]), getattr(mdp.layout, "__dict__", None)])
+
 
 @dataclass(frozen=True, eq=False)
 class Contender:
@@ -59,10 +68,21 @@ class Contender:
     agent: type[Learner] | str
     settings: dict[str, Any]
 
+    @property
+    def is_users(self) -> bool:
+        return not isinstance(self.agent, str) and self.agent not in LEARNERS.values()
+
     @cached_property
     def digest(self) -> str:
         libraries = ("stable-baselines3", "sb3-contrib", "torch") if isinstance(self.agent, str) else ()
-        return digest([self.agent, self.settings, [version(library) for library in libraries]])
+        versions = [version(library) for library in libraries]
+        try:
+            return digest([self.agent, self.settings, versions])
+        except (TypeError, PicklingError) as error:
+            raise ValueError(
+                f"{self.name} refers to something that cannot go to another process, such as an open file "
+                f"or a lock; make that inside the agent ({error})"
+            ) from error
 
 
 @dataclass(frozen=True, eq=False)
@@ -75,7 +95,8 @@ class Run:
     @cached_property
     def key(self) -> str:
         """Equal for two runs only if they must give the same result."""
-        return digest([source_digest(), self.task.digest, self.contender.digest, self.seed, self.checkpoints])
+        problem = self.task.digest, self.task.looks if self.contender.is_users else ""
+        return digest([source_digest(), problem, self.contender.digest, self.seed, self.checkpoints])
 
     def regrets(self, check: Check) -> list[float]:
         """Do the run. Gives the greedy policy's exact regret at each checkpoint."""
@@ -87,9 +108,10 @@ class Run:
 
     def _table_regrets(self, rule: type[Learner], check: Check) -> Iterator[float]:
         agent = rule(self.task.make_env("index"), seed=self.seed, **self.contender.settings)
-        scored = None
+        mdp, scored = self.task.optimum.mdp, None
         for done, checkpoint in zip((0, *self.checkpoints), self.checkpoints, strict=False):
-            policy = agent.learn(checkpoint - done, progress=check).policy
+            agent.learn(checkpoint - done, progress=check)
+            policy = policy_table(mdp, mdp, agent, deterministic=True)  # as `evaluate` would ask it
             if policy.tobytes() != scored:
                 scored, regret = policy.tobytes(), self.task.regret(policy)
             yield regret

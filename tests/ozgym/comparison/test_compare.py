@@ -4,6 +4,8 @@ import csv
 import json
 import math
 import runpy
+import sys
+import threading
 
 import gymnasium as gym
 import numpy as np
@@ -115,6 +117,37 @@ def test_a_users_rule_counts_with_all_that_it_refers_to(tmp_path):
     assert len({digest_of(0, 1), digest_of(1, 1), digest_of(0, 2)}) == 3
 
 
+@pytest.mark.parametrize(
+    "rule",
+    [
+        "def rule(): from tuning import BONUS; return BONUS",
+        "def rule(): import tuning; return tuning.BONUS",
+        "import tuning\ndef rule(source=tuning): return source.BONUS",
+        "import tuning\nrule = tuning.Schedule().at",
+    ],
+)
+def test_a_users_other_modules_count_however_they_are_reached(rule, tmp_path, monkeypatch):
+    monkeypatch.syspath_prepend(tmp_path)
+    monkeypatch.setattr(sys, "dont_write_bytecode", True)
+    (tmp_path / "rule.py").write_text(rule)
+
+    def digest_of(bonus):
+        (tmp_path / "tuning.py").write_text(f"BONUS = {bonus}\nclass Schedule:\n  def at(self): return BONUS")
+        found = digest(runpy.run_path("rule.py")["rule"])
+        sys.modules.pop("tuning", None)
+        return found
+
+    assert digest_of(0) == digest_of(0) != digest_of(1)
+
+
+def test_an_agent_that_cannot_be_sent_is_refused_by_name():
+    class Locked(ozgym.QLearning):
+        lock = threading.Lock()
+
+    with pytest.raises(ValueError, match="Locked refers to something that cannot go"):
+        ozgym.compare(GRID, Locked, keep=None)
+
+
 def test_failed_runs_are_reported_and_cost_no_other():
     with pytest.warns(RuntimeWarning, match="sarsa step_size=-1 on .* failed with seed 0, 1, 2: ValueError"):
         found = ozgym.compare(GRID, "sarsa", {"step_size": [-1, 0.5]}, **SMALL)
@@ -195,7 +228,8 @@ def command(line):
 
 def test_the_command_prints_saves_and_resumes(tmp_path, capsys):
     line = (
-        "GridWorld4x3 --agent sarsa,q-learning --vary step-size=0.1,Decay(0.6,scale=2) --seeds 3 --steps 600"
+        "GridWorld4x3 --agent sarsa,q-learning --seeds 3 --steps 600"
+        " --vary step-size=0.1 --vary step_size=Decay(0.6,scale=2)"
     )
     assert not command(f"{line} --points 3 --set living_reward=-0.1 --image plot.SVG")
     assert "Decay" in capsys.readouterr().out and "<svg" in (tmp_path / "plot.SVG").read_text()

@@ -81,6 +81,37 @@ def test_a_users_problem_reaches_the_workers_whatever_its_labels(tmp_path):
     assert regrets_of(found) == in_threads("problem.py:model", 4)
 
 
+STUBBORN = """
+import numpy as np, ozgym, preferences
+
+class Stubborn(ozgym.QLearning):
+    def predict(self, states, **_):
+        from late import SHIFT
+        return np.full(len(states), self.env.unwrapped.mdp.actions.index(preferences.ACTION) + SHIFT), None
+"""
+
+
+@pytest.mark.filterwarnings("error")
+def test_workers_run_a_users_agent_as_it_is_here_and_now(tmp_path, monkeypatch):
+    monkeypatch.setattr(sys, "path", sys.path.copy())
+    (tmp_path / "stubborn.py").write_text(STUBBORN)
+    (tmp_path / "preferences.py").write_text("ACTION = 'a'")
+    (tmp_path / "late.py").write_text("SHIFT = 0")
+
+    def regret(actions):
+        table = {0: {action: [(1, 0, pay, False)] for pay, action in enumerate(actions)}}
+        model = ozgym.MDP.from_table(table, discount=0.5, start=0)
+        found = ozgym.compare(model, "stubborn.py:Stubborn", seeds=1, steps=1, workers=1)
+        return round(found.entries[0].regrets.item(), 6)
+
+    assert regret(["a", "b", "c"]) == 4
+    assert regret(["c", "b", "a"]) == 0
+    sys.modules["preferences"].ACTION = "b"
+    (tmp_path / "late.py").write_text("SHIFT = +1")
+    del sys.modules["late"]
+    assert regret(["a", "b", "c"]) == 0  # with only one of the two changes, it would be 2
+
+
 def test_a_worker_with_other_code_does_not_pass_for_this_one(monkeypatch, tmp_path):
     monkeypatch.setattr("ozgym.comparison.runs.source_digest", lambda: "another version")
     for _ in range(2):
