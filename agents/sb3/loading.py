@@ -5,7 +5,9 @@ and the words are enough to rebuild the standard policies.
 """
 
 import ast
+import base64
 import json
+import pickletools
 import re
 import zipfile
 import zlib
@@ -50,8 +52,6 @@ def load_model(path: str | Path) -> Any:
         with zipfile.ZipFile(path) as archive:
             saved = json.loads(archive.read("data"))
         algorithm = imported(ALGORITHMS[_algorithm_name(saved)].home)
-        if _was_normalised(saved):
-            raise ValueError("it learned behind VecNormalize, whose statistics are not in the file")
         # `load` unpickles no entry that it is given a replacement for.
         pickled = [key for key, value in saved.items() if isinstance(value, dict) and PICKLED in value]
         defaults = vars(algorithm("MlpPolicy", None, _init_setup_model=False))
@@ -60,6 +60,8 @@ def load_model(path: str | Path) -> Any:
             "policy_kwargs": _policy_settings(saved["policy_kwargs"]),
             "observation_space": _space(saved["observation_space"]),
             "action_space": _space(saved["action_space"]),
+            # Scoring tells from these whether the model learned behind VecNormalize.
+            **{key: _observations(saved, key) for key in ("_last_obs", "_last_original_obs")},
             # Room for experience that will never be gathered.
             **dict.fromkeys(["n_envs", "n_steps", "buffer_size"], 1),
             "env": None,  # or a name in the file would be imported
@@ -80,10 +82,14 @@ def _algorithm_name(saved: dict[str, Any]) -> str:
     return "a2c" if name == "ppo" and "clip_range" not in saved else name
 
 
-def _was_normalised(saved: dict[str, Any]) -> bool:
-    """Only then does an on-policy model note the original of an observation. An index cannot be scaled."""
-    on_policy, vectors = "buffer_size" not in saved, "n" not in saved["observation_space"]
-    return on_policy and vectors and saved.get("_last_original_obs") is not None
+def _observations(saved: dict[str, Any], key: str) -> np.ndarray | None:
+    """A batch of vectors, picked out of its pickle's listing: the longest bytes, and the name of a dtype."""
+    if saved.get(key) is None or "n" in saved["observation_space"]:
+        return None
+    listing = [value for _, value, _ in pickletools.genops(base64.b64decode(saved[key][PICKLED]))]
+    numbers: Any = max((value for value in listing if isinstance(value, bytes | bytearray)), key=len)
+    (dtype,) = (value for value in listing if isinstance(value, str) and re.fullmatch(r"[fiub]\d", value))
+    return np.frombuffer(numbers, dtype).reshape(-1, *saved["observation_space"]["_shape"])
 
 
 def _policy_settings(saved: dict[str, Any]) -> dict[str, Any]:

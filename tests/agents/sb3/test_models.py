@@ -11,8 +11,9 @@ import gymnasium as gym
 import numpy as np
 import pytest
 import torch
-from sb3_contrib import RecurrentPPO
-from stable_baselines3 import A2C, PPO
+from sb3_contrib import MaskablePPO, RecurrentPPO
+from sb3_contrib.common.wrappers import ActionMasker
+from stable_baselines3 import A2C, DQN, PPO
 from stable_baselines3.common.logger import configure
 from stable_baselines3.common.torch_layers import FlattenExtractor
 from stable_baselines3.common.vec_env import VecNormalize
@@ -100,8 +101,55 @@ def test_a_normalised_model_is_scored_on_normalised_observations(tmp_path):
     assert actions != model.predict(seen, deterministic=True)[0].tolist()
     assert chances(gym.make(GRID), model, True).argmax(axis=1).tolist() == actions
     model.save(tmp_path / "normalised.zip")
-    with pytest.raises(ValueError, match="VecNormalize"):
-        load_model(tmp_path / "normalised.zip")
+    reloaded = A2C.load(tmp_path / "normalised.zip", copies)
+    assert chances(gym.make(GRID), reloaded, True).argmax(axis=1).tolist() == actions
+
+
+@pytest.mark.filterwarnings("error")
+@pytest.mark.parametrize("algorithm", [A2C, DQN])
+@pytest.mark.parametrize("observation", ["one_hot", "coordinates"])
+def test_a_model_that_lost_its_normaliser_is_refused(algorithm, observation, tmp_path):
+    env = gym.make(GRID, observation=observation)
+    for norm_obs in True, False:
+        copies = VecNormalize(ozgym.SB3VecEnv(env, 4), norm_obs=norm_obs)
+        model = algorithm("MlpPolicy", copies, gamma=0.9, seed=0).learn(80)
+        model.save(path := tmp_path / "model.zip")
+        for loaded in load_model(path), algorithm.load(path):
+            if norm_obs:
+                with pytest.raises(ValueError, match="VecNormalize"):
+                    ozgym.evaluate(env, loaded)
+            else:
+                assert np.array_equal(chances(env, loaded), chances(env, model))
+
+
+def test_a_model_is_not_scored_in_silence_without_its_wrappers():
+    env, places = gym.make(GRID), gym.make(GRID, observation="coordinates")
+    with pytest.raises(ValueError, match="gives 0 to 1"):
+        ozgym.evaluate(env, A2C("MlpPolicy", gym.wrappers.NormalizeObservation(places), gamma=0.9))
+    for wrapped in gym.wrappers.TransformAction(env, lambda a: 3 - a, None), ActionMasker(env, print):
+        with pytest.warns(UserWarning, match=f"behind {type(wrapped).__name__}"):
+            ozgym.evaluate(env, MaskablePPO("MlpPolicy", wrapped, gamma=0.9))
+
+
+@pytest.mark.filterwarnings("error")
+def test_wrappers_that_change_nothing_draw_no_warning(tmp_path):
+    env = gym.make(GRID)
+    wrapped = gym.wrappers.ClipReward(gym.wrappers.FlattenObservation(env), -1, 1)
+    model = A2C("MlpPolicy", wrapped, gamma=0.9).learn(5)
+    model.save(tmp_path / "model.zip")
+    assert np.array_equal(chances(env, load_model(tmp_path / "model.zip")), chances(env, model))
+
+
+def test_a_subclass_is_scored_by_its_own_predict():
+    class Contrary(DQN):
+        def predict(self, observation, **options):
+            return 3 - super().predict(observation, **options)[0], None
+
+    model = Contrary("MlpPolicy", env := gym.make(GRID), gamma=0.9, seed=0)
+    actions = model.predict(np.arange(11), deterministic=True)[0]
+    assert chances(env, model, True).argmax(axis=1).tolist() == actions.tolist()
+    with pytest.raises(ValueError, match="its own predict"):
+        chances(env, model)
 
 
 def test_a_recurrent_model_has_no_exact_score():
