@@ -16,6 +16,7 @@ from scipy import sparse
 from scipy.sparse import csgraph
 
 from envs.compiled import kernel
+from envs.markov.blas import one_thread
 from envs.markov.elimination import eliminate_dense
 from envs.markov.graph import communicating_classes
 from envs.markov.rates import Rates, StalledError, as_csr, sources_of
@@ -35,7 +36,7 @@ NEGLIGIBLE = 1e-30
 
 def balance(rates: Rates, classes: np.ndarray, patience: int) -> np.ndarray:
     """Weights that sum to 1 in each class. Stalls unless about ``patience`` rounds will do."""
-    with np.errstate(all="ignore"):  # `_gaps` catches an overflow
+    with np.errstate(all="ignore"), one_thread():  # `_gaps` catches an overflow
         weights = _agreed_weights(Level(rates, classes), patience)
     if not (held := weights > LIGHTEST).all():
         # Parts that meet only through lighter states cannot be weighed against each other.

@@ -12,9 +12,9 @@ here, others in `sparse_elimination`, and all give `Factors`.
 from contextlib import nullcontext
 
 import numpy as np
-from threadpoolctl import threadpool_limits
 
 from envs.compiled import inlined, kernel
+from envs.markov.blas import dense_product, one_thread
 from envs.markov.factors import Factors, flushed
 from envs.markov.limits import check_size
 from envs.markov.rates import Rates, as_csr
@@ -107,7 +107,7 @@ def eliminate_dense(rates: Rates) -> Factors:
     size = rates.leaks.size
     check_size(size * size, "entries in the dense matrix that solving this chain exactly would take")
     matrix = as_csr(rates).toarray()
-    with threadpool_limits(1) if size in UNTHREADED_SIZES else nullcontext():
+    with one_thread() if size in UNTHREADED_SIZES else nullcontext():
         _eliminate_halves(matrix, rates.leaks)
     return Factors(*_full_rows(size), matrix.ravel(), np.array([0, size]))
 
@@ -134,7 +134,7 @@ def _eliminate_halves(matrix: np.ndarray, leaks: np.ndarray) -> None:
     _pass_down(matrix[head, head], pivots, onward)
     _pass_down(matrix[head, head].T, np.ones_like(pivots), inward)
     matrix[head, tail], matrix[tail, head] = onward[:, :-1], inward.T
-    rerouted = inward.T @ onward
+    rerouted = dense_product(inward.T, onward)
     matrix[tail, tail] += rerouted[:, :-1]
     _eliminate_halves(matrix[tail, tail], leaks[tail] + rerouted[:, -1])
 
@@ -150,5 +150,5 @@ def _pass_down(lower: np.ndarray, pivots: np.ndarray, rows: np.ndarray) -> None:
             rows[row] = (rows[row] + lower[row, :row] @ rows[:row]) / pivots[row]
         return
     _pass_down(lower[:half, :half], pivots[:half], rows[:half])
-    rows[half:] += lower[half:, :half] @ rows[:half]
+    rows[half:] += dense_product(lower[half:, :half], rows[:half])
     _pass_down(lower[half:, half:], pivots[half:], rows[half:])

@@ -7,6 +7,7 @@ from scipy.sparse import linalg
 
 from envs.compiled import inlined, kernel
 from envs.markov.balancing import balance
+from envs.markov.blas import one_thread
 from envs.markov.rates import Rates, StalledError, as_csr
 
 ACCURACY = 1e-13
@@ -70,7 +71,7 @@ class Iteration:
         operator = linalg.LinearOperator(matrix.shape, apply, dtype=float)
         # A start of noise keeps a sparse or constant right-hand side from breaking the recurrence down.
         noise = np.random.default_rng(0).random(b.size) * np.sqrt(np.mean(np.square(b / scale)))
-        with np.errstate(all="ignore"):
+        with np.errstate(all="ignore"), one_thread():
             x, _ = linalg.bicgstab(operator, b / scale, noise, rtol=reduction, maxiter=self.patience)
             left = np.linalg.norm(b / scale - apply(x)) / np.linalg.norm(b / scale)
         if not left <= max(1e-3, 2 * reduction):

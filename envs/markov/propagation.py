@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from envs.compiled import kernel
+from envs.markov.blas import dense_product
 from envs.markov.factors import TINY
 from envs.markov.limits import check_size
 from envs.markov.rates import rows_of
@@ -71,7 +72,7 @@ def _product(left: Any, right: Any) -> Any:
             product.data /= product.sum(axis=1).repeat(np.diff(product.indptr))
             return product
     left, right = (factor.toarray() if sparse.issparse(factor) else factor for factor in (left, right))
-    product = left @ right
+    product = dense_product(left, right)
     product[product < TINY] = 0
     return product / product.sum(axis=1, keepdims=True)
 

@@ -8,8 +8,9 @@ import pytest
 from numpy.testing import assert_allclose
 from scipy import sparse
 from scipy.special import logsumexp, softmax
+from threadpoolctl import threadpool_info
 
-from envs.markov import elimination, sparse_elimination
+from envs.markov import blas, elimination, iteration, sparse_elimination
 from envs.markov.iteration import Iteration
 from envs.markov.ordering import elimination_order
 from envs.markov.rates import Rates, StalledError
@@ -215,3 +216,28 @@ def test_a_chain_still_answers_after_a_refusal(monkeypatch):
         chain.absorption_times()
     monkeypatch.delenv("OZGYM_MAX_ENTRIES")
     assert_allclose(chain.absorption_times()[1:], np.linalg.solve(np.eye(399) - matrix[1:, 1:], np.ones(399)))
+
+
+def test_dense_products_may_be_taken_a_few_rows_at_a_time(monkeypatch):
+    monkeypatch.setattr(blas, "CHUNK", 50_000)
+    matrix = np.random.default_rng(0).dirichlet(np.ones(300), 300)
+    chain = MarkovChain(matrix)
+    assert_allclose(chain.power(5).toarray(), np.linalg.matrix_power(matrix, 5))
+    weights = elimination.eliminate_dense(Rates.of(chain.matrix, np.zeros(300))).balance(np.zeros(300, int))
+    assert_allclose(weights @ matrix, weights)
+
+
+def test_iteration_runs_on_one_thread_and_gives_the_others_back(monkeypatch):
+    def threads():
+        return [pool["num_threads"] for pool in threadpool_info() if "numpy" in pool["filepath"]]
+
+    def bicgstab(*arguments, **options):
+        seen.extend(threads())
+        return original(*arguments, **options)
+
+    before, seen, original = threads(), [], iteration.linalg.bicgstab
+    monkeypatch.setattr(iteration.linalg, "bicgstab", bicgstab)
+    matrix = sparse.csr_array(np.random.default_rng(0).dirichlet(np.ones(20), 20))
+    values = Iteration(Rates.of(matrix, np.zeros(20), 0.9), 100).solve(np.ones(20), False, None, 0.0)
+    assert_allclose(values, 10)
+    assert set(seen) == ({1} if before else set()) and threads() == before
