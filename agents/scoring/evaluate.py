@@ -32,8 +32,8 @@ def evaluate(
     Args:
         problem: an `MDP` or an environment.
         policy: actions (S,), chances (S, A), ``{state: action}``, a `Solution`, anything with ``predict``, or
-            a function from a batch of observations to actions or chances. Under a horizon, also actions
-            (H, S). An illegal action acts as the state's lowest legal one, as it does in the environment.
+            a function or PyTorch module from a batch of observations to actions or chances. Under a horizon,
+            also actions (H, S). An illegal action acts as the state's lowest legal one, as in `step`.
         discount: the model's, unless given.
         horizon: how many steps count; ``"env"`` is the time limit. Default: all, or a solution's own horizon.
         deterministic: whether an agent takes its best action, or explores as it does in training. Chances

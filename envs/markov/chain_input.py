@@ -6,6 +6,7 @@ from typing import Any
 import numpy as np
 from scipy import sparse
 
+from envs.markov.frames import aligned, is_frame, square_table
 from envs.markov.labels import Labels
 from envs.markov.limits import check_size
 from envs.markov.rows import frozen, normalised, offsets_of
@@ -16,8 +17,8 @@ def read_matrix(matrix: Any, states: Iterable[Hashable] | None) -> tuple[sparse.
     if isinstance(matrix, Mapping):
         states = Labels(matrix if states is None else states)
         matrix = _from_mapping(matrix, states)
-    elif hasattr(matrix, "columns") and hasattr(matrix, "index"):
-        matrix, states = _from_frame(matrix, states)
+    elif is_frame(matrix):
+        matrix, states = square_table(matrix, states)
     matrix = square_matrix(matrix, "a transition matrix")
     labels = Labels.of(states, matrix.shape[0])
     try:
@@ -53,7 +54,8 @@ def square_matrix(matrix: Any, what: str, copy: bool = True) -> sparse.csr_array
 
 
 def read_rewards(rewards: Any, states: Labels) -> np.ndarray:
-    """From an array, or from ``{state: reward}`` where a missing state pays 0."""
+    """From an array, a series, or ``{state: reward}`` where a missing state pays 0."""
+    rewards = aligned(rewards, states)
     if isinstance(rewards, Mapping):
         by_index = {states.index(label): reward for label, reward in rewards.items()}
         rewards = [by_index.get(index, 0.0) for index in range(len(states))]
@@ -76,20 +78,6 @@ def _compressed(dense: np.ndarray) -> sparse.csr_array:
     columns = np.broadcast_to(np.arange(len(dense), dtype=np.int32), dense.shape)[filled]
     offsets = offsets.astype(sparse.get_index_dtype(maxval=offsets[-1]))
     return sparse.csr_array((dense[filled], columns, offsets), shape=dense.shape)
-
-
-def _from_frame(frame: Any, states: Iterable[Hashable] | None) -> tuple[Any, Labels]:
-    """A data frame's columns may be in another order than its rows, and only one side need be named."""
-    rows, columns = list(frame.index), list(frame.columns)
-    numbers = list(range(len(rows)))
-    if set(rows) == set(columns):
-        labels = Labels(rows if states is None else states)
-        order = list(labels) if set(labels) == set(rows) else rows
-        return frame.loc[order, order], labels
-    if numbers not in (rows, columns):
-        stray = next(label for label in rows + columns if label not in rows or label not in columns)
-        raise ValueError(f"rows and columns must name the same states, but only one of them has {stray!r}")
-    return frame, Labels((columns if rows == numbers else rows) if states is None else states)
 
 
 def _from_mapping(table: Mapping[Any, Any], states: Labels) -> sparse.csr_array:

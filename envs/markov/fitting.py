@@ -1,7 +1,7 @@
 """Estimate a chain from sequences, by counting."""
 
 from collections import defaultdict
-from collections.abc import Hashable, Iterable, Sequence
+from collections.abc import Hashable, Iterable, Mapping, Sequence, Set
 from contextlib import suppress
 from itertools import count
 from numbers import Real
@@ -10,10 +10,12 @@ from typing import Any, Literal, get_args
 import numpy as np
 from scipy import sparse
 
+from envs.markov.frames import is_frame, is_pandas
 from envs.markov.labels import Labels
 from envs.markov.limits import check_count, check_size
 
 DeadEnds = Literal["absorb", "restart", "uniform"]
+GAP = "a sequence has a gap (NaN); split it there, and fit the parts together"
 
 
 def count_moves(
@@ -22,11 +24,11 @@ def count_moves(
     """The states, how often each followed each, and the share of the sequences that began in each."""
     order = check_count(order, "the order")
     sequences = [_listed(sequence) for sequence in sequences]
-    if len(sequences) == 1 and len(sequences[0]) and isinstance(sequences[0][0], list | np.ndarray):
+    if len(sequences) == 1 and len(sequences[0]) and _is_sequence(sequences[0][0]):
         sequences = [_listed(sequence) for sequence in sequences[0]]
     sequences = [sequence for sequence in sequences if len(sequence) >= order]
-    if not sequences:
-        raise ValueError(f"fitting a chain of order {order} needs a sequence of at least {order} items")
+    if not any(len(sequence) > order for sequence in sequences):
+        raise ValueError(f"fitting a chain of order {order} needs a sequence of at least {order + 1} items")
     lengths = np.array([len(sequence) for sequence in sequences])
     names, codes = _numbered(sequences)
     if order > 1:
@@ -68,9 +70,19 @@ def chances_from(
     return counts
 
 
+def _is_sequence(item: Any) -> bool:
+    """A tuple or a string could be a state, so it counts as one."""
+    return isinstance(item, list | np.ndarray) or is_pandas(item)
+
+
 def _listed(sequence: Any) -> Any:
-    if not np.iterable(sequence):
-        raise ValueError(f"a chain is fitted to sequences of states, and {sequence!r} is not a sequence")
+    if is_frame(sequence):
+        raise ValueError("pass a data frame's column, or .to_numpy() if each of its rows is a sequence")
+    if is_pandas(sequence) and sequence.hasnans:
+        raise ValueError(GAP)
+    if not np.iterable(sequence) or isinstance(sequence, Mapping | Set):
+        kind = type(sequence).__name__
+        raise ValueError(f"a chain is fitted to sequences of states, and this {kind} is not a sequence")
     return sequence if isinstance(sequence, np.ndarray | list) else list(sequence)
 
 
@@ -89,7 +101,7 @@ def _numbered(sequences: list[Any]) -> tuple[list[Any], np.ndarray]:
         raise ValueError(f"states must be hashable, as tuples are: {error}") from None
     names = list(numbers)
     if any(isinstance(name, float) and np.isnan(name) for name in names):
-        raise ValueError("a sequence has a gap (NaN); split it there, and fit the parts together")
+        raise ValueError(GAP)
     with suppress(TypeError):
         names = sorted(names)
     return names, np.argsort([numbers[name] for name in names])[codes]

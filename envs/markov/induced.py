@@ -29,7 +29,14 @@ def induced_chain(mdp: MDP, policy: Any) -> MarkovChain:
 
     from envs.markov.chain import MarkovChain
 
-    table = checked_policy(mdp, getattr(policy, "policy", policy))
+    if getattr(policy, "policies", None) is not None:
+        raise ValueError("a solution with a horizon makes another chain at each step; pass one of .policies")
+    if not np.iterable(table := getattr(policy, "policy", policy)) or callable(table):
+        raise TypeError(
+            f"a chain is made from a policy's table, not from {type(policy).__name__}; "
+            "for a function or an agent, pass evaluate(problem, policy).probabilities"
+        )
+    table = checked_policy(mdp, table)
     resting = mdp.terminal & ((as_chances(mdp, table) * mdp.expected_rewards).sum(axis=1) == 0)
     process = _process(mdp, table, frozen(mdp.dynamics.terminated & ~resting[mdp.dynamics.next_states]))
     matrix, states, rewards, start = as_csr(process.matrix), mdp.states, process.rewards, mdp.start

@@ -7,6 +7,7 @@ import numpy as np
 
 from envs.compiled import kernel
 from envs.markov.chain_input import square_matrix
+from envs.markov.frames import is_frame, square_table
 from envs.markov.labels import Labels
 from envs.markov.linear import LinearSystem
 from envs.markov.rates import Rows, as_csr, rows_of
@@ -20,17 +21,23 @@ def pagerank(adjacency: Any, damping: float = 0.85, *, jump: Any = None, tol: fl
 
     ``adjacency[i, j]``, dense or sparse, is the weight of the link from page ``i`` to page ``j``. The surfer
     follows a link with chance ``damping``. Otherwise, and from a page without links, they jump to a page
-    drawn from ``jump`` (an index, ``{index: chance}`` or an array of chances; default: uniform).
+    drawn from ``jump`` (a page, ``{page: chance}`` or an array of chances; default: uniform). Pages are
+    indices, or the labels of a data frame, whose ranks come in the order of its rows.
     """
     if not (isinstance(damping, Real) and 0 <= float(damping) < 1):
         raise ValueError(f"the damping must be a number from 0 up to but not including 1, not {damping!r}")
     if not (isinstance(tol, Real) and float(tol) > 0):
         raise ValueError(f"tol must be a positive number, not {tol!r}")
+    pages = None
+    if is_frame(adjacency):
+        adjacency, pages = square_table(adjacency)
     links = rows_of(square_matrix(adjacency, "an adjacency matrix", copy=False))
-    totals = _total_weights(links)
-    size, dangling = totals.size, totals == 0
+    size = links.indptr.size - 1
+    pages = Labels(pages or range(size), "page")
+    totals = _total_weights(links, pages)
+    dangling = totals == 0
     links = links._replace(data=links.data / (totals + dangling).repeat(np.diff(links.indptr)))
-    jump = np.full(size, 1 / size) if jump is None else Labels(range(size), "page").distribution(jump, "jump")
+    jump = np.full(size, 1 / size) if jump is None else pages.distribution(jump, "jump")
 
     # Ranks are proportional to the visits between two jumps: visits = jump + damping * visits @ P.
     repeats = 1 / (1 - damping * as_csr(links).diagonal())  # the visits that a link to itself makes of one
@@ -44,11 +51,12 @@ def pagerank(adjacency: Any, damping: float = 0.85, *, jump: Any = None, tol: fl
     return visits / visits.sum()
 
 
-def _total_weights(links: Rows) -> np.ndarray:
+def _total_weights(links: Rows, pages: Labels) -> np.ndarray:
     totals = reduce_rows(links.data, links.indptr)
     if links.data.min(initial=0.0) < 0 or not np.isfinite(totals).all():
         bad = np.argmin((links.data >= 0) & np.isfinite(totals).repeat(np.diff(links.indptr)))
-        raise ValueError(f"the links from page {row_of(links.indptr, bad)} need finite weights, 0 or more")
+        page = pages[row_of(links.indptr, bad)]
+        raise ValueError(f"the links from page {page!r} need finite weights, 0 or more")
     return totals
 
 

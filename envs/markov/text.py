@@ -20,14 +20,12 @@ class TextGenerator:
     """
 
     def __init__(self, text: str, order: int = 2, letters: bool = False) -> None:
-        if not isinstance(text, str):
-            raise TypeError(f"the text must be a string, not {type(text).__name__}")
         self.order, self.letters = check_count(order, "the order"), letters
-        order, tokens = self.order, self._split(text)
+        self._unit, self._joint = ("letters", "") if letters else ("words", " ")
+        order, tokens = self.order, self._split(text, "the text")
         if len(tokens) <= order:
-            unit = "letters" if letters else "words"
             raise ValueError(
-                f"order {order} needs a text of more than {order} {unit}; this has {len(tokens)}"
+                f"order {order} needs a text of more than {order} {self._unit}; this has {len(tokens)}"
             )
         states, counts, _ = count_moves([tokens], order)
         uses = counts.sum(axis=1)
@@ -40,16 +38,18 @@ class TextGenerator:
     def generate(self, length: int = 100, start: str | None = None, seed: int | None = None) -> str:
         """``length`` words or letters. They begin with ``start``, whose end must occur in the text."""
         length = check_count(length, "the length", least=0)
-        given = [] if start is None else self._split(start)
+        given = [] if start is None else self._split(start, "the start")
         path = self.chain.simulate(length, self._state_ending(given) if given else None, seed).tolist()
         tokens, fresh = given[: -self.order], True
         for index in path:
             window = self._tokens(self.chain.states[index])
             tokens += window if fresh else window[-1:]
             fresh = self._dead_ends[index]
-        return ("" if self.letters else " ").join(tokens[:length])
+        return self._joint.join(tokens[:length])
 
-    def _split(self, text: str) -> list[str]:
+    def _split(self, text: str, what: str) -> list[str]:
+        if not isinstance(text, str):
+            raise TypeError(f"{what} must be a string, not {type(text).__name__}")
         return list(text) if self.letters else text.split()
 
     def _tokens(self, state: Any) -> tuple[str, ...]:
@@ -57,12 +57,10 @@ class TextGenerator:
 
     def _state_ending(self, tokens: list[str]) -> Any:
         if len(tokens) < self.order:
-            unit = "letters" if self.letters else "words"
-            raise ValueError(f"at order {self.order}, the start needs at least {self.order} {unit}")
+            raise ValueError(f"at order {self.order}, the start needs at least {self.order} {self._unit}")
         state = tuple(tokens[-self.order :]) if self.order > 1 else tokens[-1]
         if state not in self.chain.states:
-            phrase = ("" if self.letters else " ").join(tokens[-self.order :])
-            raise ValueError(f"{phrase!r} does not occur in the text")
+            raise ValueError(f"{self._joint.join(self._tokens(state))!r} does not occur in the text")
         return state
 
     def __repr__(self) -> str:

@@ -22,15 +22,14 @@ def oz_weather() -> MarkovChain:
 
 def tardy_professor(late_again: float = 0.1, late_anew: float = 0.3) -> MarkovChain:
     """A professor who is less likely to be late the day after being late."""
-    _check_chances(late_again=late_again, late_anew=late_anew)
+    late_again, late_anew = _chance(late_again, "late_again"), _chance(late_anew, "late_anew")
     matrix = [[1 - late_anew, late_anew], [1 - late_again, late_again]]
     return MarkovChain(matrix, ["on time", "late"], start="on time", layout=_in_a_row(2))
 
 
 def gamblers_ruin(stake: int = 5, opponent: int = 5, win: float = 0.6) -> MarkovChain:
     """Bet a dollar a round until one player has everything. The state is the first player's dollars."""
-    _check_chances(win=win)
-    stake = check_count(stake, "stake")
+    win, stake = _chance(win, "win"), check_count(stake, "stake")
     total = stake + check_count(opponent, "opponent")
     check_size(total + 1, "states")
     playing = np.r_[0.0, np.ones(total - 1), 0.0]
@@ -57,10 +56,10 @@ CHAINS: dict[str, Callable[..., MarkovChain]] = {
 }
 
 
-def _check_chances(**chances: float) -> None:
-    for name, chance in chances.items():
-        if not (isinstance(chance, Real) and 0 <= chance <= 1):
-            raise ValueError(f"{name} must be a chance from 0 to 1, not {chance!r}")
+def _chance(value: float, name: str) -> float:
+    if not (isinstance(value, Real) and 0 <= value <= 1):
+        raise ValueError(f"{name} must be a chance from 0 to 1, not {value!r}")
+    return float(value)
 
 
 def _in_a_row(count: int) -> GraphLayout | None:

@@ -2,6 +2,7 @@
 
 import gymnasium as gym
 import numpy as np
+import pandas as pd
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 
@@ -34,6 +35,11 @@ class Classifier:
         {"safe": {"red": 1}, "risky": {"blue": 1, "red": 0}},
         Predictor(),
         Classifier(),
+        lambda states: (ACTIONS[states], None),
+        pd.Series(ACTIONS),
+        pd.Series({"dead": 0, "safe": 1, "risky": 0}),
+        pd.Series({"dead": "blue", "safe": "red", "risky": "blue"}),
+        pd.DataFrame([[0, 1], [1, 0], [0, 1]], ["dead", "safe", "risky"], ["red", "blue"]),
         lambda states: ACTIONS[states],
         lambda states: np.eye(2, dtype=np.float32)[ACTIONS[states]],
     ],
@@ -57,6 +63,11 @@ def test_each_form_of_one_policy_scores_the_same(policy):
         ([[1, 0], [1], [1, 0]], "one entry for each action"),
         ({"safe": "red"}, "no action for state 'risky'"),
         ({"safe": "red", "risky": "green"}, "no action 'green'"),
+        (pd.Series({"safe": 0, "dead": 0}), "no entry for state 'risky'"),
+        (pd.DataFrame(np.eye(2)[ACTIONS], columns=["red", "green"]), "no action 'green'"),
+        (np.zeros((5, 3), int), "horizon=H"),
+        (lambda states: np.ones((3, 2)), "softmax"),
+        (lambda states: np.random.default_rng().dirichlet([1, 1], 3), "two ways"),
         (lambda states: 0, "batch of 3 observations"),
         (lambda states: states + 1, "state 'risky' is 2"),
     ],
@@ -77,7 +88,39 @@ def test_a_function_is_shown_the_environments_encoding_in_batches(monkeypatch):
         return observations @ weights
 
     assert evaluate(env, network).regret == 0
-    assert shapes == [(4, 11), (4, 11), (3, 11)]
+    assert shapes == [(4, 11), (4, 11), (4, 11), (3, 11)]
+
+
+def test_a_function_of_one_observation_learns_that_it_was_shown_many():
+    with pytest.raises(ValueError, match="ambiguous") as caught:
+        evaluate(problems.safe_risky_dead(), lambda state: 1 if state == 0 else 0)
+    assert "batch of observations" in caught.value.__notes__[0]
+
+
+def test_a_series_of_numbers_that_could_be_labels_or_indices_is_refused():
+    mdp = ozgym.MDP.from_matrices([np.eye(2)] * 3, [0, 1], discount=0.9, actions=[1, 2, 3])
+    with pytest.raises(ValueError, match="labels or indices"):
+        evaluate(mdp, pd.Series([1, 2]))
+
+
+@pytest.mark.parametrize("observation", ["index", "one_hot"])
+def test_a_torch_module_is_a_policy(observation):
+    torch = pytest.importorskip("torch")
+    env = gym.make("ozgym/SafeRiskyDead-v0", observation=observation)
+    layer = torch.nn.Embedding(3, 2) if observation == "index" else torch.nn.Linear(3, 2, bias=False)
+    network = torch.nn.Sequential(layer.double(), torch.nn.Softmax(-1))
+    chances = (layer.weight if observation == "index" else layer.weight.T).softmax(-1)
+    assert_allclose(evaluate(env, network).probabilities, chances.detach())
+    assert_allclose(evaluate(env, chances).probabilities, chances.detach())
+
+
+def test_a_chain_is_made_only_from_one_table():
+    mdp = problems.safe_risky_dead()
+    with pytest.raises(ValueError, match="another chain at each step"):
+        mdp.chain(ozgym.solve(mdp, horizon=3))
+    with pytest.raises(TypeError, match="probabilities"):
+        mdp.chain(Predictor())
+    assert_allclose(mdp.chain(evaluate(mdp, Predictor()).probabilities).values()[:3], [30, 29, 0])
 
 
 def test_a_learner_is_scored_greedy_or_as_it_explores():

@@ -91,9 +91,9 @@ def test_fitting_recovers_the_chain_that_was_simulated(kind):
     ("sequences", "options", "message"),
     [
         ((), {}, "needs a sequence"),
-        (("ab",), {"order": 3}, "at least 3 items"),
+        (("ab",), {"order": 3}, "at least 4 items"),
         (("ab",), {"order": 0}, "order must be"),
-        ((5,), {}, "5 is not a sequence"),
+        ((5,), {}, "int is not a sequence"),
         (([1.0, np.nan],), {}, "gap"),
         (([{1}, {2}],), {}, "hashable"),
         (("ab",), {"states": "a"}, "no state 'b'"),
