@@ -52,12 +52,9 @@ def predict_features(
     as_is: bool = False,
 ) -> Floats:
     """The table to predict or transform. The estimator must be fitted, and on the same columns."""
-    table: Any = X
-    if (
-        _is_clean(table, 2, check_finite)
-        and table.shape[1] == getattr(estimator, "n_features_in_", None)
-        and not hasattr(estimator, "feature_names_in_")
-    ):
+    names = getattr(estimator, "feature_names_in_", None)
+    table: Any = X if names is None else _numbers_under(names, X)
+    if _is_clean(table, 2, check_finite) and table.shape[1] == getattr(estimator, "n_features_in_", None):
         return _for_kernels(table, as_is)
     check_is_fitted(estimator)
     return _for_kernels(_validated(estimator, X, allow_nan, check_finite, reset=False), as_is)
@@ -147,6 +144,17 @@ def _is_clean(values: Any, ndim: int, check_finite: bool = True) -> bool:
         and values.itemsize <= 8
         and (not check_finite or bool(np.isfinite(values).all()))
     )
+
+
+def _numbers_under(names: NDArray[Any], frame: Any) -> Floats | None:
+    """The values of a pandas frame that has just these columns, all of plain numbers; otherwise ``None``."""
+    is_plain = (
+        type(frame).__module__.startswith("pandas")
+        and frame.ndim == 2
+        and frame.columns.tolist() == names.tolist()
+        and all(isinstance(dtype, np.dtype) and dtype.kind in "biuf" for dtype in frame.dtypes)
+    )
+    return frame.to_numpy(np.float64) if is_plain else None
 
 
 def _validated(

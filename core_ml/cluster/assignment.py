@@ -55,7 +55,8 @@ def assign(
 ) -> None:
     """Fill in a label and a lower bound on the margin for each of ``rows``."""
     centre_squares = np.empty(len(centres), np.float32)
-    rounded_centres = round_queries(screen, centres, centre_squares)
+    rounded_centres = np.empty((len(centres), X.shape[1] + 1), np.float32)
+    round_queries(screen, centres, rounded_centres, centre_squares)
     block = np.zeros((BLOCK, X.shape[1] + 1), np.float32)
     products = np.empty((len(centres), BLOCK), np.float32)
     least, second, squares = np.empty(BLOCK, np.int32), np.empty(BLOCK, np.int32), np.empty(BLOCK, np.float32)

@@ -102,7 +102,8 @@ def _promised_costs(
 ) -> Floats:
     """The total cost with each candidate added, by the screen's lower bounds, which are kept in the state."""
     squares = np.empty(len(candidates), np.float32)
-    queries = round_queries(screen, candidates, squares)
+    queries = np.empty((len(candidates), candidates.shape[1] + 1), np.float32)
+    round_queries(screen, candidates, queries, squares)
     totals = np.zeros(len(candidates))
     for block in range(start, stop):
         rows = slice(block * BLOCK, (block + 1) * BLOCK)

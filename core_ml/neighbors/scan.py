@@ -36,7 +36,8 @@ def scan_euclidean(points: Floats, queries: Floats, shortlist: Shortlist, ballot
     """Screen a tile of pairs with one matrix product, and measure those that it cannot rule out."""
     screen = Screen.around(points)
     squares = np.empty(len(queries), np.float32)
-    rounded_queries = round_queries(screen, queries, squares)
+    rounded_queries = np.empty((len(queries), queries.shape[1] + 1), np.float32)
+    round_queries(screen, queries, rounded_queries, squares)
 
     def scan_slice(slab: Singles, slab_start: int, start: int, stop: int) -> None:
         for top in range(start, stop, TILE_QUERIES):

@@ -41,16 +41,18 @@ class Screen(NamedTuple):
 
 
 @kernel
-def round_queries(screen: Screen, rows: Floats, squares: Singles) -> Singles:
-    """Rows (-2 q, 1). Fills in each |q|²: that and the product with a point's row make the lower bound."""
+def round_queries(screen: Screen, rows: Floats, rounded: Singles, squares: Singles) -> None:
+    """Fill in rows (-2 q, 1), and each |q|². That and the product with a point's row make the lower bound.
+
+    It returns no array: both Python and other files' kernels call it, and numba can fail to hand one over
+    when their caches hold separate compilations.
+    """
     n_rows, n_columns = rows.shape
-    rounded = np.empty((n_rows, n_columns + 1), np.float32)
     _round_points(screen, rows, rounded)
     for row in range(n_rows):
         for column in range(n_columns):
             rounded[row, column] *= -2
         squares[row], rounded[row, n_columns] = rounded[row, n_columns], 1
-    return rounded
 
 
 @inner_kernel

@@ -140,6 +140,7 @@ class SVC(ClassifierMixin, BaseEstimator):
             np.split(self.support_vectors_ - self._kernel.origin, ends),
             np.split(self.dual_coef_.T, ends),
         )
-        pulls = [self._kernel.sums(X, *of_class).T for of_class in zip(vectors, weights, strict=True)]
+        with one_blas_thread():
+            pulls = [self._kernel.sums(X, *of_class).T for of_class in zip(vectors, weights, strict=True)]
         pairs = combinations(range(len(self.classes_)), 2)
         return np.array([pulls[i][j - 1] + pulls[j][i] for i, j in pairs]) + self.intercept_[:, None]

@@ -39,6 +39,15 @@ def test_the_short_cut_keeps_the_rules_about_columns():
     fit_features(model, pd.DataFrame(TABLE, columns=["a", "b"]))
     with pytest.warns(UserWarning, match="feature names"):
         predict_features(model, TABLE)
+    mixed = pd.DataFrame({"a": [True, False], "b": [2, 3]})
+    assert predict_features(model, mixed).tolist() == [[1, 2], [0, 3]]
+    for frame, cause in [
+        (mixed[["b", "a"]], "same order"),
+        (mixed.assign(b=[1, np.nan]), "NaN"),
+        (mixed.assign(b=["x", "y"]), "string"),
+    ]:
+        with pytest.raises(ValueError, match=cause):
+            predict_features(model, frame)
     assert fit_features(model, TABLE) is TABLE
     assert not hasattr(model, "feature_names_in_")
     with pytest.raises(ValueError, match="expecting 2 features"):
