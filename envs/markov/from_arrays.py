@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
+from envs.markov.frames import aligned, is_frame, square_table
 from envs.markov.from_code import Parts
 from envs.markov.labels import Labels
 from envs.markov.limits import check_size
@@ -29,6 +30,8 @@ def read(
     matrix = _pair_matrix(transitions)
     n_states = matrix.shape[1]
     shape = n_states, matrix.shape[0] // n_states
+    axes = Labels.of(states, n_states), Labels.of(actions, shape[1], "action")
+    rewards, legal = aligned(rewards, *axes), aligned(legal, *axes)
     legal = np.ones(shape, dtype=bool) if legal is None else np.array(legal, dtype=bool, order="C")
     if legal.shape != shape:
         raise ValueError(f"legal must have shape (S, A) = {shape}, not {legal.shape}")
@@ -53,15 +56,24 @@ def read(
     dynamics = Dynamics(
         matrix.indptr, matrix.data, matrix.indices, outcome_rewards.astype(float, copy=False), never
     )
-    return Labels.of(states, n_states), Labels.of(actions, shape[1], "action"), dynamics, legal, pair_rewards
+    return *axes, dynamics, legal, pair_rewards
 
 
-def interleave(matrices: Any, rewards: Any) -> tuple[sparse.csr_array, Any]:
-    """Rearrange one matrix per action into the (S*A, S) form; the rewards too, if they are given so."""
+def interleave(matrices: Any, rewards: Any, states: Any) -> tuple[sparse.csr_array, Any, Any]:
+    """Rearrange one matrix per action into the (S*A, S) form; the rewards too, if they are given so.
+
+    Also returns the states, which a data frame may name.
+    """
     from scipy import sparse
 
+    def block_of(matrix: Any, what: str) -> Any:
+        nonlocal states
+        if is_frame(matrix):
+            matrix, states = square_table(matrix, states)
+        return matrix if sparse.issparse(matrix) else _numbers(matrix, what)
+
     def stacked(per_action: Any, what: str) -> sparse.csr_array:
-        blocks = [block if sparse.issparse(block) else _numbers(block, what) for block in per_action]
+        blocks = [block_of(matrix, what) for matrix in per_action]
         shapes = [block.shape for block in blocks]
         if len(set(shapes)) != 1 or len(shapes[0]) != 2 or shapes[0][0] != shapes[0][1]:
             raise ValueError(f"{what} must be one S x S matrix per action, but the shapes are {shapes[:8]}")
@@ -69,7 +81,8 @@ def interleave(matrices: Any, rewards: Any) -> tuple[sparse.csr_array, Any]:
         return by_action[np.arange(by_action.shape[0]).reshape(len(blocks), -1).T.ravel()]
 
     per_transition = isinstance(rewards, list | tuple | np.ndarray) and np.ndim(next(iter(rewards), 0)) == 2
-    return stacked(matrices, "matrices"), stacked(rewards, "rewards") if per_transition else rewards
+    transitions = stacked(matrices, "matrices")
+    return transitions, stacked(rewards, "rewards") if per_transition else rewards, states
 
 
 def _numbers(values: Any, what: str) -> np.ndarray:

@@ -173,7 +173,8 @@ class MDP:
 
         ``rewards`` is (S,), (S, A) or one matrix per action too. The keywords are those of `from_arrays`.
         """
-        return cls.from_arrays(*from_arrays.interleave(matrices, rewards), **options)
+        *arrays, options["states"] = from_arrays.interleave(matrices, rewards, options.get("states"))
+        return cls.from_arrays(*arrays, **options)
 
     @classmethod
     def from_table(cls, table: Any, **options: Unpack[Options]) -> MDP:

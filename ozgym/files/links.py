@@ -53,6 +53,10 @@ def _with_header(table: Table) -> Table:
             f"{table.source}, row {len(table.preamble) + 1}: cannot tell what {', '.join(table.header)!r} "
             "is; a list of links needs the header source,target"
         )
+    if len(table) + 1 == len(table.header) and {*table.header, *table.texts(0, 1)[1]} <= {"0", "1"}:
+        raise ValueError(
+            f"{table.source} looks like a matrix; write a link a row, under the header source,target"
+        )
     first = pd.DataFrame([table.header], [len(table.preamble) + 1], table.cells.columns, dtype=object)
     header = ["source", "target", "weight"][: len(table.header)]
     return replace(table, preamble=[], header=header, cells=pd.concat([first, table.cells]))

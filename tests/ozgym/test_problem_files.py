@@ -270,6 +270,7 @@ def test_links_however_they_are_listed(file, text):
         ("home,page\npage,link\nlink,home\n", "row 2: cannot tell whether this is the header or a link"),
         ("source,target\na,b\n,b\n", "row 3.*empty"),
         ("source,target\na,\nb,\n", "holds no link"),
+        ("0,1,1\n1,0,0\n1,1,0\n", "looks like a matrix"),
     ],
 )
 def test_faulty_links_are_explained(file, text, message):

@@ -238,6 +238,16 @@ def test_data_frames_and_tuples_serve_as_arrays(start):
     assert (mdp.start.tolist(), mdp.expected_rewards[1].tolist()) == ([0.25, 0.75, 0], [2, -2])
 
 
+def test_pandas_tables_are_read_by_their_labels():
+    blue, red = (pd.DataFrame(rows, STATES, STATES) for rows in (BLUE, RED))
+    mdp = MDP.from_matrices(
+        [blue, red.iloc[::-1]], pd.Series(PAY, STATES).iloc[::-1], actions=ACTIONS, **TERMS
+    )
+    assert mdp.states == STATES
+    assert mdp.transitions[:4].toarray() == pytest.approx(DENSE.reshape(6, 3)[:4])
+    assert mdp.expected_rewards[:, 0].tolist() == [1, 2, 0]
+
+
 def test_an_endless_search_is_refused_with_its_size():
     with pytest.raises(ValueError, match=r"found 1,001 states.*limit is 1,000.*max_states="):
         MDP.explore(0, ["on"], lambda s, _: [Outcome(1, s + 1)], discount=0.9, max_states=1000)
