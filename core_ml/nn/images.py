@@ -33,7 +33,7 @@ def holds_images(X: Any) -> bool:
 
 def is_one_image(X: Any, shape: tuple[int, ...]) -> bool:
     """Whether ``X``, given to a model of images of this ``shape``, is an image and not several."""
-    given = getattr(X, "shape", ())
+    given: Any = getattr(X, "shape", ())
     has_channels = len(given) == 3 and given[2] <= 4 < shape[1]  # or else they are images 4 pixels wide
     return isinstance(X, Image.Image) or has_channels or (shape[0] > 1 and given == shape[:2])
 

@@ -111,7 +111,7 @@ class Run:
         mdp, scored = self.task.optimum.mdp, None
         for done, checkpoint in zip((0, *self.checkpoints), self.checkpoints, strict=False):
             agent.learn(checkpoint - done, progress=check)
-            policy = policy_table(mdp, mdp, agent, deterministic=True)  # as `evaluate` would ask it
+            policy = agent.policy if rule.predict is Learner.predict else policy_table(mdp, mdp, agent, True)
             if policy.tobytes() != scored:
                 scored, regret = policy.tobytes(), self.task.regret(policy)
             yield regret
