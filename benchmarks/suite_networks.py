@@ -25,6 +25,7 @@ import core_ml
 from .harness import Row, best_time
 
 N_SPLITS = 5
+ALL_THREADS = torch.get_num_threads()
 
 
 def torch_mlp(*sizes: int) -> Any:
@@ -61,7 +62,7 @@ def channels_first(batch: Any) -> Any:
 
 def torch_epoch(build: Callable[[], Any], X: np.ndarray, y: np.ndarray, epochs: int) -> float:
     times = []
-    for n_threads in (1, torch.get_num_threads()):
+    for n_threads in (1, ALL_THREADS):
         torch.set_num_threads(n_threads)
         times.append(best_time(partial(torch_fit, build, X, y, epochs), repeats=3, budget=1))
     return min(times) / epochs
@@ -98,6 +99,7 @@ def conv_row(what: str, X: np.ndarray, y: np.ndarray, note: str = "") -> Row:
 def accuracy(model: Any, build: Callable[[], Any], X: np.ndarray, y: np.ndarray, target: float) -> str:
     """Mean test accuracy over shuffled splits of 4,000 to 1,000, and PyTorch's after as many epochs."""
     ours, theirs = [], []
+    torch.set_num_threads(1)  # nothing is timed here, and on a busy machine its threads wait for each other
     for seed in range(N_SPLITS):
         X_train, X_test, y_train, y_test = train_test_split(X, y, test_size=1000, random_state=seed)
         ours.append(model.set_params(random_state=seed).fit(X_train, y_train).score(X_test, y_test))
