@@ -1,6 +1,7 @@
 """Run the benchmark suites and print their tables."""
 
 import importlib
+import inspect
 import multiprocessing
 import sys
 from concurrent.futures import ProcessPoolExecutor
@@ -31,10 +32,11 @@ def table_line(row: Row) -> str:
 
 
 def print_suite(name: str) -> None:
-    print(
-        f"\n### {name}\n\n| What | Ours | Peer | Peer's | Ratio | Target | Note |\n{'|---' * 7}|", flush=True
-    )
-    for row in importlib.import_module(f"benchmarks.suite_{name}").run():
+    """A section of docs/benchmarks.md: the suite's method, which is its docstring, and its table."""
+    suite = importlib.import_module(f"benchmarks.suite_{name}")
+    print(f"\n## {name}\n\n{inspect.getdoc(suite)}\n")
+    print(f"| What | Ours | Peer | Peer's | Ratio | Target | Note |\n{'|---' * 7}|", flush=True)
+    for row in suite.run():
         print(table_line(row), flush=True)
 
 
