@@ -223,6 +223,7 @@ def other_rows() -> Iterator[Row]:
     yield race("4x3 world, beside QuantEcon", models.four_by_three(), "QuantEcon PI", 1, among="QuantEcon")
     yield race("4x3 world", models.four_by_three(), "mdpsolver Gauss-Seidel")
     yield race("grid, 900 states", models.grid(30), "Storm topological")
+    yield race("queue, 400 states", models.queue(400), "Storm PI with GMRES")
     yield race("garnet, 1,000 states", models.garnet(1_000), "QuantEcon modified PI")
     yield race("grid, 22,500 shuffled states", models.grid(150, seed=1).shuffled(), "Storm topological")
     yield race("grid, 22,500 states, discount 0.9", models.grid(150, 0.9), "Storm topological")

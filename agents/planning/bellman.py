@@ -39,31 +39,6 @@ def make_greedy(moves: Moves, values: np.ndarray, policy: np.ndarray, best: np.n
     return change
 
 
-@kernel
-def iterate_to_rounding(moves: Moves, values: np.ndarray, spare: np.ndarray, max_sweeps: int) -> int:
-    """Value iteration until only rounding is left. Returns the sweeps made, or 0 if it needs more."""
-    can_end = False
-    for end in moves.ends:
-        can_end |= end > 0
-    for sweep in range(max_sweeps):
-        for state in range(values.size):
-            top = -np.inf
-            for choice in range(moves.first[state], moves.first[state + 1]):
-                top = max(top, q_value(moves, choice, values))
-            spare[state] = top
-        low, high, scale = (0.0, 0.0, 0.0) if can_end else (np.inf, -np.inf, 0.0)
-        for state in range(values.size):
-            change = spare[state] - values[state]
-            low, high, scale = min(low, change), max(high, change), max(scale, abs(spare[state]))
-            values[state] = spare[state]
-        if high - low <= (0 if can_end else 2 * EPSILON * scale):
-            # All values move alike from here on, by a geometric series.
-            for state in range(0 if can_end else values.size):
-                values[state] += (low + high) / 2 * moves.discount / (1 - moves.discount)
-            return sweep + 1
-    return 0
-
-
 def backup_rounding(moves: Moves) -> float:
     """A bound on the error of one backup, as a share of the largest value or spread of rewards in it."""
     return 2 * (moves.width + 8) * EPSILON

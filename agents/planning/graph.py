@@ -1,38 +1,19 @@
 """Questions that a model's graph answers whatever the chances are: who can reach what, and stay where."""
 
 import numpy as np
-from scipy import sparse
-from scipy.sparse.csgraph import connected_components
 
 from agents.planning.bellman import best_choices
+from agents.planning.links import UNREACHED, Links
 from agents.planning.moves import Moves
 from envs.compiled import kernel
 
-UNREACHED = -1
 SAMPLED_STATES, SAMPLED_OUTCOMES = 2_000, 16
-
-
-def predecessors(moves: Moves) -> sparse.csr_array:
-    """Row ``s`` lists the states that can step to ``s``."""
-    graph = _reversed(moves.offsets[moves.first], moves.targets, moves.n_states)
-    graph.sum_duplicates()
-    return graph
-
-
-def search(graph: sparse.csr_array, seeds: np.ndarray, ranks: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    """Breadth-first search from the ``seeds`` in turn; those of equal rank set out together.
-
-    Returns the states in the order found, and every state's distance from its seed or `UNREACHED`.
-    """
-    order, levels = np.empty(graph.shape[0], np.int64), np.full(graph.shape[0], UNREACHED)
-    n_found = _search(graph.indptr, graph.indices, seeds, ranks, order, levels)
-    return order[:n_found], levels
 
 
 def distances(moves: Moves, goals: np.ndarray) -> np.ndarray:
     """The fewest steps in which each state can reach a state marked in ``goals``, or `UNREACHED`."""
     seeds = np.flatnonzero(goals)
-    return search(predecessors(moves), seeds, np.zeros(seeds.size))[1]
+    return Links.of(moves).reversed().search(seeds, np.zeros(seeds.size))[1]
 
 
 def spreads_fast(moves: Moves) -> bool:
@@ -81,7 +62,8 @@ def end_components(moves: Moves, allowed: np.ndarray) -> tuple[np.ndarray, np.nd
     pruner = _Pruner(moves)
     while True:  # each turn drops a choice
         pruner.prune(inside, np.zeros(moves.n_states, dtype=bool))
-        _, groups = connected_components(predecessors(moves.only(inside)), connection="strong")
+        links = Links.of(moves.only(inside))
+        groups = links.components(links.reversed())
         leaving = inside & moves.any_entry(groups[moves.targets] != groups[pruner.entry_owners])
         if not leaving.any():
             return inside, groups
@@ -108,46 +90,13 @@ class _Pruner:
     def __init__(self, moves: Moves) -> None:
         self.owners = moves.owners
         self.entry_owners = moves.per_entry(self.owners)
-        self.entering = _reversed(moves.offsets, moves.targets, moves.n_states)
+        self.entering = Links(moves.offsets, moves.targets).reversed(moves.n_states)
         self.moving = moves.any_entry(moves.targets != self.entry_owners) | (moves.ends > 0)
 
     def prune(self, allowed: np.ndarray, spared: np.ndarray) -> None:
         ways_on = np.bincount(self.owners[allowed & self.moving], minlength=spared.size) + spared
         dead = np.empty_like(ways_on)
-        _prune(self.entering.indptr, self.entering.indices, self.owners, allowed, ways_on, dead)
-
-
-def _reversed(offsets: np.ndarray, targets: np.ndarray, n_states: int) -> sparse.csr_array:
-    offsets = offsets.astype(sparse.get_index_dtype(maxval=targets.size))
-    links = np.ones(targets.size, dtype=bool), targets, offsets
-    return sparse.csc_array(links, shape=(n_states, offsets.size - 1)).tocsr()
-
-
-@kernel
-def _search(
-    starts: np.ndarray,
-    neighbours: np.ndarray,
-    seeds: np.ndarray,
-    ranks: np.ndarray,
-    order: np.ndarray,
-    levels: np.ndarray,
-) -> int:
-    n_done = n_found = 0
-    for turn in range(seeds.size):
-        if levels[seeds[turn]] == UNREACHED:
-            levels[seeds[turn]], order[n_found] = 0, seeds[turn]
-            n_found += 1
-        if turn + 1 < seeds.size and ranks[turn + 1] == ranks[turn]:
-            continue
-        while n_done < n_found:
-            state = order[n_done]
-            n_done += 1
-            for link in range(starts[state], starts[state + 1]):
-                neighbour = neighbours[link]
-                if levels[neighbour] == UNREACHED:
-                    levels[neighbour], order[n_found] = levels[state] + 1, neighbour
-                    n_found += 1
-    return n_found
+        _prune(*self.entering, self.owners, allowed, ways_on, dead)
 
 
 @kernel

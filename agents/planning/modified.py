@@ -6,13 +6,13 @@ import numpy as np
 
 from agents.planning.bellman import best_choices
 from agents.planning.ceilings import Ceilings, improve, lift
-from agents.planning.exact import exact_values
+from agents.planning.exact import Evaluator
 from agents.planning.graph import made_to_end
 from agents.planning.moves import Moves
 from agents.planning.relaxing import SLOW, Chain
 from envs.markov.rows import EPSILON
 
-MAX_ROUNDS = 40
+MAX_ROUNDS = 60
 # A policy that is about to change is only evaluated to this share of the last Bellman residual.
 ROUGHNESS = 0.03
 # Relaxing is given up if a few sweeps leave this share of the residual, or so many rounds do not halve it.
@@ -20,17 +20,15 @@ HOPELESS, ROUNDS_TO_HALVE = 0.85, 8
 
 
 def iterate_modified(
-    moves: Moves, residual: float, may_solve: bool, may_relax: bool, report: Callable[[float], None]
+    moves: Moves, residual: float, chain: Chain | None, may_solve: bool, report: Callable[[float], None]
 ) -> tuple[np.ndarray, np.ndarray | None] | None:
     """Values whose Bellman residual is ``residual``, and a ceiling on each Q-value; None if too slow to come.
 
-    Policies are evaluated by relaxing if it ``may_relax``; where that is slow, exactly if it ``may_solve``.
+    Policies are evaluated by relaxing a ``chain``. With none, or if slow and it ``may_solve``, exactly.
     """
-    if not (may_relax or may_solve):
-        return None
     values, best = np.zeros(moves.n_states), np.zeros(moves.n_states)
     ceilings, policy = Ceilings.of(moves), best_choices(moves, moves.rewards)
-    chain = Chain(moves) if may_relax else None
+    evaluator = Evaluator()
     exact, change, changes = False, float(np.ptp(moves.rewards[policy])), [np.inf] * ROUNDS_TO_HALVE
     for _ in range(MAX_ROUNDS):
         if chain:
@@ -44,14 +42,15 @@ def iterate_modified(
                 return None
         if not chain:
             policy = made_to_end(moves, policy)
-            worth = exact_values(moves.following(policy), values)
+            worth = evaluator.values(moves.following(policy), values)
             if exact and not (worth - values).sum() > 0:
                 return values, ceilings.heights(moves)  # only rounding is left
             exact = True
         scale, values = lift(ceilings, values, worth, moves.discount), worth
-        if chain:
+        known = chain is not None and not chain.folded
+        if chain and known:
             chain.back_up(values, best)
-        change = improve(moves, values, ceilings, policy, best, bool(chain))
+        change = improve(moves, values, ceilings, policy, best, known)
         report(change)
         if change <= max(residual, 4 * EPSILON * scale):
             return values, ceilings.heights(moves)

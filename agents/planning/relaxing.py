@@ -25,6 +25,9 @@ class Chain:
     Each state has room for its longest choice, so a new policy is copied only where it differs.
     """
 
+    # Whether each choice is repeated until it moves. A backup then gives no Q-value.
+    folded = False
+
     def __init__(self, moves: Moves) -> None:
         size = moves.n_states
         starts = offsets_of(np.minimum(np.diff(moves.offsets[moves.first]), moves.width))
@@ -33,11 +36,9 @@ class Chain:
         self._rewards, self._leaks, self._losses, self._steps = np.empty((4, size))
 
     def follow(self, policy: np.ndarray) -> None:
-        self._n_changed += _follow(self._moves, policy, self._policy, *self._rows, self._rewards, self._leaks)
-        if self._n_changed > STALE * policy.size:
-            # How much of a shift each state loses in one sweep.
-            self._losses[:] = self._n_changed = 0
-            _sweep(*self._rows, self._leaks, self._losses, self._losses, self._steps)
+        self._n_changed += _follow(
+            self._moves, policy, self.folded, self._policy, *self._rows, self._rewards, self._leaks
+        )
 
     def back_up(self, values: np.ndarray, backed_up: np.ndarray) -> None:
         _sweep(*self._rows, self._rewards, values, backed_up, self._steps)
@@ -47,6 +48,10 @@ class Chain:
 
         If that is slow to come, return the share of the residual that the last few sweeps left.
         """
+        if self._n_changed > STALE * values.size:
+            # How much of a shift each state loses in one sweep.
+            self._losses[:] = self._n_changed = 0
+            _sweep(*self._rows, self._leaks, self._losses, self._losses, self._steps)
         if not self._losses.any():
             return 1.0
         misses = [np.inf] * PATIENCE
@@ -58,10 +63,23 @@ class Chain:
         return 0.0
 
 
+class SlowChain(Chain):
+    """A chain that mixes too slowly for a common shift to help. Only its discount makes it settle."""
+
+    folded = True
+
+    def relax(self, values: np.ndarray, goal: float) -> float:
+        """Sweep for about as long as the discount looks ahead, whatever the ``goal``."""
+        for _ in range(1 + int(0.6 / (1 - self._moves.discount))):
+            self.back_up(values, values)
+        return 0.0
+
+
 @kernel
 def _follow(
     moves: Moves,
     policy: np.ndarray,
+    folded: bool,
     held: np.ndarray,
     starts: np.ndarray,
     stops: np.ndarray,
@@ -76,12 +94,19 @@ def _follow(
         choice = policy[state]
         if choice != held[state]:
             prefetch_row(moves, policy[min(state + LEAD, policy.size - 1)])
-            place = np.uint64(starts[state])
+            place, scale = np.uint64(starts[state]), 1.0
+            leak = leaving = (1 - moves.discount) + moves.discount * moves.ends[choice]
             for entry in range(np.uint64(moves.offsets[choice]), np.uint64(moves.offsets[choice + 1])):
-                chances[place], targets[place] = moves.discount * moves.chances[entry], moves.targets[entry]
-                place += np.uint64(1)
-            held[state], stops[state], rewards[state] = choice, place, moves.rewards[choice]
-            leaks[state] = (1 - moves.discount) + moves.discount * moves.ends[choice]
+                if not folded or moves.targets[entry] != state:
+                    chances[place] = moves.discount * moves.chances[entry]
+                    targets[place], leaving = moves.targets[entry], leaving + chances[place]
+                    place += np.uint64(1)
+            if folded:
+                scale = 1 / leaving
+                for entry in range(np.uint64(starts[state]), place):
+                    chances[entry] *= scale
+            held[state], stops[state] = choice, place
+            rewards[state], leaks[state] = moves.rewards[choice] * scale, leak * scale
             n_changed += 1
     return n_changed
 

@@ -9,12 +9,11 @@ settle, a round of policy iteration does.
 from collections.abc import Callable
 
 import numpy as np
-from scipy import sparse
-from scipy.sparse.csgraph import connected_components
 
 from agents.planning.bellman import CHUNK, best_choices, make_greedy, q_value
-from agents.planning.exact import exact_values
-from agents.planning.graph import made_to_end, predecessors, search
+from agents.planning.exact import Evaluator
+from agents.planning.graph import made_to_end
+from agents.planning.links import Links
 from agents.planning.moves import Moves
 from agents.planning.prefetch import LEAD, prefetch_row
 from envs.compiled import inlined, kernel
@@ -25,34 +24,30 @@ MAX_ROUNDS = 10_000
 BACKWARDS_EVERY = 4
 # A graph no broader than this is left to exact evaluation too soon for a front to cross it.
 NARROW = 10
+# Sweeps between two evaluations of a thin chain, which cost about as much.
+THIN_PATIENCE = 1.5
 
 
 class OrderedSweeps:
     """A model rearranged for sweeping. It can be solved again for other rewards."""
 
     def __init__(self, moves: Moves) -> None:
-        graph = predecessors(moves)
-        self.order, self.bounds, depth = _flow_order(moves, graph)
-        places = np.empty(moves.n_states, np.int32)
-        places[self.order] = np.arange(moves.n_states, dtype=np.int32)
-        graph = graph[self.order]
-        self.starts, self.sources = graph.indptr, places[graph.indices]
+        links = Links.of(moves)
+        back = links.reversed()
+        self.order, self.bounds, depth = _flow_order(moves, links.components(back), back)
+        self.places = np.empty(moves.n_states, np.int32)
+        self.places[self.order] = np.arange(moves.n_states, dtype=np.int32)
+        self.back = np.zeros_like(back.starts), np.empty_like(back.neighbours)
+        _renumber(*back, self.order, self.places, *self.back)
 
-        first = offsets_of(np.diff(moves.first)[self.order])
-        self.origins, self.scales = np.empty(first[-1], np.int64), np.empty(first[-1])
-        rows = np.zeros_like(moves.offsets), np.empty_like(moves.chances), np.empty_like(moves.targets)
-        ends = np.empty(first[-1])
-        size = _rearrange(moves, self.order, places, self.origins, self.scales, *rows, ends)
-        arrays = (
-            first,
-            rows[0],
-            rows[1][:size],
-            rows[2][:size],
-            ends,
-            np.zeros(ends.size),
-            np.zeros(ends.size),
+        first, n_choices = offsets_of(np.diff(moves.first)[self.order]), moves.rewards.size
+        self.origins, self.scales, ends = np.empty(n_choices, int), np.empty(n_choices), np.empty(n_choices)
+        offsets, chances, targets = map(np.empty_like, (moves.offsets, moves.chances, moves.targets))
+        size = _rearrange(
+            moves, self.order, self.places, self.origins, self.scales, offsets, chances, targets, ends
         )
-        self.moves = Moves.build(arrays, moves.width, 1.0)
+        arrays = first, offsets, chances[:size], targets[:size], ends, *np.zeros((2, n_choices))
+        self.moves, self.evaluator = Moves.build(arrays, moves.width, 1.0), Evaluator()
 
         # Sweep for about as long as an exact evaluation takes, which grows with the square of the graph's
         # breadth; but sweeps that have crossed its depth many times over are stuck on something else.
@@ -76,13 +71,13 @@ class OrderedSweeps:
                 break
             report(make_greedy(moves, values, policy, best), 1)
             policy = made_to_end(moves, policy)
-            values = exact_values(moves.following(policy), values)
+            values = self.evaluator.values(moves.following(policy), values)
+            if self.evaluator.thin:
+                self.patience = THIN_PATIENCE
             if evaluated is not None and not (values - evaluated).sum() > 0:
                 break  # only rounding is left
             evaluated = values.copy()
-        result = np.empty_like(values)
-        result[self.order] = values
-        return result
+        return values[self.places]
 
     def _settle(
         self, moves: Moves, values: np.ndarray, residual: float, report: Callable[[float, int], None]
@@ -93,7 +88,7 @@ class OrderedSweeps:
         # work for slow little components.
         position = np.array([0, 0, 0, 0, int(self.patience * moves.size / 4)])
         while position[0] < self.bounds.size - 1:
-            graph = self.starts, self.sources, self.bounds
+            graph = *self.back, self.bounds
             change, work = _sweep_components(
                 moves, *graph, values, active, residual, self.patience, self.pace, position, CHUNK
             )
@@ -110,11 +105,9 @@ def _pessimistic_value(moves: Moves) -> float:
     return float(-10 * moves.n_states * np.abs(moves.rewards[best_choices(moves, moves.rewards)]).max())
 
 
-def _flow_order(moves: Moves, graph: sparse.csr_array) -> tuple[np.ndarray, np.ndarray, int]:
+def _flow_order(moves: Moves, turns: np.ndarray, back: Links) -> tuple[np.ndarray, np.ndarray, int]:
     """The states in order, where each component begins in it, and the depth of the search."""
-    # scipy numbers the components against the direction of the links, and these links point backwards.
-    n_components, labels = connected_components(graph, connection="strong")
-    turns = n_components - 1 - labels
+    n_components = int(turns.max()) + 1
     if n_components == moves.n_states:
         order = np.empty(n_components, np.int64)
         order[turns] = np.arange(n_components)
@@ -122,7 +115,7 @@ def _flow_order(moves: Moves, graph: sparse.csr_array) -> tuple[np.ndarray, np.n
     promise = moves.rewards - _pessimistic_value(moves) * moves.leaks if moves.ends.any() else moves.rewards
     promise = promise[best_choices(moves, promise)]
     seeds = np.argsort(-promise, kind="stable")
-    order, levels = search(graph, seeds, promise[seeds])
+    order, levels = back.search(seeds, promise[seeds])
     return order[turns[order].argsort(kind="stable")], offsets_of(np.bincount(turns)), int(levels.max())
 
 
@@ -137,6 +130,24 @@ def _least_for_ever(moves: Moves) -> float:
             most = max(most, reward / leak if reward != 0 else 0.0)
         least = min(least, most)
     return least
+
+
+@kernel
+def _renumber(
+    starts: np.ndarray,
+    sources: np.ndarray,
+    order: np.ndarray,
+    places: np.ndarray,
+    new_starts: np.ndarray,
+    new_sources: np.ndarray,
+) -> None:
+    """Copy the links in ``order``, without those from a state to itself."""
+    size = 0
+    for place in range(order.size):
+        for link in range(np.uint64(starts[order[place]]), np.uint64(starts[order[place] + 1])):
+            new_sources[size] = source = places[np.uint32(sources[link])]
+            size += source != place
+        new_starts[place + 1] = size
 
 
 @kernel
@@ -156,6 +167,7 @@ def _rearrange(
     Its reward is then multiplied by its entry in ``scales``, which is 0 if it never moves.
     """
     row, size, one = np.uint64(0), np.uint64(0), np.uint64(1)
+    offsets[0] = 0
     for place in range(order.size):
         state = order[place]
         prefetch_row(moves, moves.first[order[min(place + LEAD, order.size - 1)]])

@@ -34,14 +34,24 @@ class Iterate(NamedTuple):
     last: bool
 
 
+def value_iteration(
+    problem: Any, discount: float | None = None, tol: float | None = None, max_iterations: int = MAX_SWEEPS
+) -> Solution:
+    """Back up every state at once, from values of 0, until the error bound is within ``tol``.
+
+    v(s) <- max over a of  r(s, a) + discount * sum over s' of P(s' | s, a) v(s')
+    """
+    return next(_Run(problem, discount, tol, max_iterations, every=False).solutions(_value_iterates))
+
+
 def _value_iterates(moves: Moves) -> Iterator[Iterate]:
     transitions, firsts = moves.matrix, moves.first[:-1]
 
     @np.errstate(over="ignore")
     def backup(values: np.ndarray) -> np.ndarray:
-        """The Bellman equation: v(s) = max over a of r(s, a) + discount * sum of P(s' | s, a) v(s')."""
-        q_values = moves.rewards + moves.discount * (transitions @ values)
-        return np.maximum.reduceat(q_values, firsts)
+        """The Bellman equation."""
+        q_values = moves.rewards + moves.discount * (transitions @ values)  # one for each state and action
+        return np.maximum.reduceat(q_values, firsts)  # each state's greatest
 
     values = backup(np.zeros(moves.n_states))
     while True:
@@ -49,6 +59,13 @@ def _value_iterates(moves: Moves) -> Iterator[Iterate]:
         residual = np.abs(within_range(improved) - values).max()
         yield Iterate(values, None, residual, last=not residual > EPSILON * np.abs(values).max())
         values = improved
+
+
+def policy_iteration(
+    problem: Any, discount: float | None = None, tol: float | None = None, max_iterations: int = MAX_ROUNDS
+) -> Solution:
+    """Evaluate a policy exactly and make it greedy, in turn, from each state's first legal action."""
+    return next(_Run(problem, discount, tol, max_iterations, every=False).solutions(_policy_iterates))
 
 
 def _policy_iterates(moves: Moves) -> Iterator[Iterate]:
@@ -65,20 +82,6 @@ def _policy_iterates(moves: Moves) -> Iterator[Iterate]:
         tried.add(hash(policy.tobytes()))
         yield Iterate(values, policy, gains.max(), last=hash(improved.tobytes()) in tried)
         policy = improved
-
-
-def value_iteration(
-    problem: Any, discount: float | None = None, tol: float | None = None, max_iterations: int = MAX_SWEEPS
-) -> Solution:
-    """Back up every state at once, from values of 0, until the error bound is within ``tol``."""
-    return next(_Run(problem, discount, tol, max_iterations, every=False).solutions(_value_iterates))
-
-
-def policy_iteration(
-    problem: Any, discount: float | None = None, tol: float | None = None, max_iterations: int = MAX_ROUNDS
-) -> Solution:
-    """Evaluate a policy exactly and make it greedy, in turn, from each state's first legal action."""
-    return next(_Run(problem, discount, tol, max_iterations, every=False).solutions(_policy_iterates))
 
 
 def iterate_values(
@@ -110,11 +113,13 @@ class _Run:
         moves, tol, every = self.part.moves, self.tolerance.tol, self.every
         optimiser = Optimiser(moves)
         promising = tol * (1 - moves.discount or 1)  # a residual that may be low enough to stop at
+        near_end = False  # from here on, every iterate gets the best bound, which is dear at discount 1
         for count, (values, policy, residual, last) in enumerate(algorithm(moves), start=1):
             may_stop = last or count == self.cap or residual <= promising
             if not (may_stop or every):
                 continue
-            proof = certify(optimiser, values, tol if may_stop else None, policy=policy)
+            near_end |= may_stop
+            proof = certify(optimiser, values, tol if near_end else None, policy=policy)
             if last or proof.at_floor:
                 proof = tightened(optimiser, proof, tol)
             at_floor = proof.at_floor or (last and proof.telling)

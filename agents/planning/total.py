@@ -16,7 +16,8 @@ import numpy as np
 
 from agents.planning.bellman import best_choices
 from agents.planning.certificate import Certificate, advantages_of
-from agents.planning.graph import UNREACHED, distances, end_components, heading_for, sure_to_finish
+from agents.planning.graph import distances, end_components, heading_for, sure_to_finish
+from agents.planning.links import UNREACHED
 from agents.planning.loops import Loops, judge_loops
 from agents.planning.moves import Moves
 from agents.planning.tolerance import within_range

@@ -20,6 +20,7 @@ FAMILIES = {
     "icy grid": lambda: models.grid(25, slip=1 / 3),
     "short-sighted grid": lambda: models.grid(25, 0.8),
     "orchard": lambda: models.orchard(20),
+    "far-sighted orchard": lambda: models.orchard(20, 0.99),
     "garnet": lambda: models.garnet(320, n_actions=3, width=4),
     "deterministic garnet": lambda: models.garnet(800, n_actions=3, width=1),
     "queue": lambda: models.queue(800),

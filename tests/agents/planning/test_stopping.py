@@ -2,6 +2,7 @@
 
 import itertools
 
+import gymnasium as gym
 import numpy as np
 import pytest
 
@@ -110,3 +111,10 @@ def test_bad_arguments_are_named(arguments, message):
 def test_iterating_checks_its_arguments_before_the_first_iterate():
     with pytest.raises(ValueError, match="max_iterations must be"):
         ozgym.iterate_values(problems.land_of_oz(), max_iterations=0)
+
+
+def test_once_an_iterate_has_a_bound_at_discount_1_so_do_those_after_it():
+    iterates = ozgym.iterate_values(gym.make("ozgym/GamblersRuin-v0"), discount=1)
+    bounded = [iterate.error_bound < np.inf for iterate in iterates]
+    assert bounded == sorted(bounded)
+    assert sum(bounded) > 1
