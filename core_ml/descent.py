@@ -83,9 +83,11 @@ def gradient_descent(
         x = np.asarray(x - size * slope)
         return x if proximal is None else proximal(x, size)
 
+    def pulls(x: np.ndarray, slope: np.ndarray, size: float) -> np.ndarray:
+        return np.abs(slope if proximal is None else (x - move(x, slope, size)) / size)
+
     def steepness(x: np.ndarray, slope: np.ndarray, size: float) -> float:
-        pull = slope if proximal is None else (x - move(x, slope, size)) / size
-        return float(np.abs(pull).max(initial=0.0))
+        return float(pulls(x, slope, size).max(initial=0.0))
 
     def diverged(how: str) -> DivergenceError:
         advice = "the function may have no minimum" if step is None else f"try a step below {step:g}"
@@ -98,6 +100,7 @@ def gradient_descent(
             raise ValueError("the function or its gradient is not finite at the start")
         size = step or 1 / (steepness(x, slope, 1.0) or 1.0)
         first_value, first_steepness = value, steepness(x, slope, size)
+        rounding = tol * np.maximum(pulls(x, slope, size), 1.0)
         line_search = _LineSearch(evaluate, arrays, size)
         iterations, converged = 0, first_steepness == 0
 
@@ -116,11 +119,13 @@ def gradient_descent(
             if not _finite(value, slope):
                 raise diverged("the value stopped being finite")
 
-            # Where rounding leaves the point in place, either test of the gradient has to do.
-            stuck = np.array_equal(x, before)
-            converged = steepness(x, slope, size) <= tol * (max if stuck else min)(1.0, first_steepness)
-            if stuck and batch_size is None and tol > 0:
-                break
+            converged = steepness(x, slope, size) <= tol * min(1.0, first_steepness)
+            if np.array_equal(x, before):
+                # Where rounding leaves the point in place, either test of the gradient has to do. Each
+                # coordinate is held to its own start, or a steep one would excuse a gentle one.
+                converged = bool((pulls(x, slope, size) <= rounding).all())
+                if batch_size is None and tol > 0 and not line_search.is_lengthening:
+                    break
 
     allowance = NOISE_ALLOWANCE * (1 + abs(first_value)) if batch_size else 1e-9 * abs(first_value)
     # A proximal step trades the function against its penalty, so there a rise alone proves nothing.
@@ -147,6 +152,7 @@ class _LineSearch:
     def __init__(self, evaluate: Evaluate, data: list[np.ndarray], size: float) -> None:
         self.evaluate, self.data, self.size = evaluate, data, size
         self.recent: deque[float] = deque(maxlen=RECENT_VALUES)
+        self.is_lengthening = False
 
     def __call__(self, x: np.ndarray, value: float, slope: np.ndarray) -> float:
         self.recent.append(value)
@@ -158,6 +164,7 @@ class _LineSearch:
                 break
             size /= 2
         bend = promise - float(np.vdot(slope, new_slope))
+        self.is_lengthening = size == self.size and bend <= 0
         self.size = size * promise / bend if bend > 0 else 2 * size if promise else size
         return size
 

@@ -115,3 +115,15 @@ def test_bad_settings_are_named(options, message):
 def test_a_gradient_of_the_wrong_shape_is_refused():
     with pytest.raises(ValueError, match=r"shape \(1,\), but the point has shape \(2,\)"):
         gradient_descent(lambda x: x @ x, [1, 1], lambda x: [1])
+
+
+def test_a_steep_coordinate_does_not_excuse_a_gentle_one():
+    def function(point):
+        return (1e9 * (point[0] - 1)) ** 2 + (point[1] - 3) ** 2
+
+    def gradient(point):
+        return [2e18 * (point[0] - 1), 2 * (point[1] - 3)]
+
+    assert_allclose(gradient_descent(function, [0, 1], gradient).x, [1, 3])
+    with pytest.warns(ConvergenceWarning, match="may not be a minimum"):
+        assert not gradient_descent(function, [0, 1], gradient, step=4e-19).converged
