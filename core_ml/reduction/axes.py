@@ -12,7 +12,7 @@ import numpy as np
 from scipy.linalg import eigh
 from scipy.linalg.lapack import dgejsv
 
-from core_ml.compiled import in_slices, kernel, one_blas_thread
+from core_ml.compiled import in_slices, kernel, one_blas_thread, simd_kernel
 from core_ml.linear.products import affine, qr_triangle
 from core_ml.validation import Floats, check_squarable
 
@@ -21,6 +21,7 @@ TRUSTED_RATIO = 1e-7
 # A mean within this many spreads of the origin costs at most three digits if it is taken out last.
 HARMLESS_OFFSET = 1e3
 STRETCH_NUMBERS = 2**15
+SCATTER_ROWS = 2056  # not a power of two, at which the columns would crowd each other out of the cache
 
 
 class Axes(NamedTuple):
@@ -99,7 +100,7 @@ def project(X: Floats, mean: Floats, directions: Floats, spreads: Floats) -> Flo
 def _scatter(X: Floats, origin: Floats) -> tuple[Floats, Floats]:
     """The mean less ``origin``, and the scatter matrix about the mean."""
     n_rows, n_columns = X.shape
-    stretch = max(4 * n_columns, 1024)
+    stretch = max(4 * n_columns, SCATTER_ROWS)
 
     @np.errstate(all="ignore")
     def sum_slice(first: int, last: int) -> tuple[Floats, Floats]:
@@ -126,11 +127,16 @@ def _centred_stretches(
 ) -> Iterator[tuple[slice, Floats, Floats]]:
     """Cache-sized stretches of ``X - origin``, each with its rows and its column sums."""
     length = min(max(STRETCH_NUMBERS // X.shape[1], least_rows), stop - start)
-    buffer = np.empty((length, X.shape[1]))
+    buffer = np.empty(length * X.shape[1])
     for first in range(start, stop, length):
         rows = slice(first, min(first + length, stop))
-        centred = buffer[: rows.stop - first]
-        yield rows, centred, _subtract(X[rows], origin, centred)
+        cells = buffer[: (rows.stop - first) * X.shape[1]]
+        if X.flags.c_contiguous:
+            centred = cells.reshape(-1, X.shape[1])
+            yield rows, centred, _subtract(X[rows], origin, centred)
+        else:  # a data frame lies in memory column by column
+            columns = cells.reshape(X.shape[1], -1)
+            yield rows, columns.T, _subtract_by_column(X.T, first, origin, columns)
 
 
 @kernel
@@ -140,6 +146,19 @@ def _subtract(X: Floats, origin: Floats, centred: Floats) -> Floats:
         for column in range(len(origin)):
             centred[row, column] = difference = X[row, column] - origin[column]
             sums[column] += difference
+    return sums
+
+
+@simd_kernel
+def _subtract_by_column(columns: Floats, first_row: int, origin: Floats, centred: Floats) -> Floats:
+    sums = np.zeros(len(origin))
+    for column in range(len(origin)):
+        values, middle, total = columns[column][first_row:], origin[column], 0.0
+        for row in range(centred.shape[1]):
+            centred[column, row] = values[row] - middle
+        for row in range(centred.shape[1]):
+            total += centred[column, row]
+        sums[column] = total
     return sums
 
 

@@ -114,3 +114,10 @@ def test_constant_data_have_no_variance_and_no_nan():
 def test_an_impossible_number_of_components_is_refused(n_components):
     with pytest.raises(ValueError, match="from 1 to 2"):
         PCA(n_components).fit(np.eye(3)[:, :2])
+
+
+@pytest.mark.parametrize("dtype", [np.float32, np.float64])
+def test_the_order_in_memory_does_not_matter(dtype):
+    rows = (np.random.default_rng(0).normal(size=(30_001, 20)) * np.arange(1, 21) + 1e5).astype(dtype)
+    by_row, by_column = (PCA(3).fit_transform(X) for X in (rows, np.asfortranarray(rows)))
+    np.testing.assert_allclose(by_column, by_row, atol=1e-8)
