@@ -18,6 +18,8 @@ from core_ml.validation import Floats, Indices, class_labels, predict_features, 
 # When the terms of ``x·w`` are this many times larger than their variation, they cancel to few digits.
 FAR = 1e5
 POSITIVE, FINITE = 1e-300, 1e300
+# Wild values may make a column's spread this many times its usual size before a solver runs out of digits.
+WILDEST, WILDEST_UNDER_L1 = 1e11, 1e6
 
 
 @dataclass(frozen=True)
@@ -144,6 +146,17 @@ def warn_collinear(rank: int, n_columns: int) -> None:
         warn_not_unique(
             f"only {rank} of the {n_columns} columns are independent (the rest are constant, collinear, or "
             "more than the rows can tell apart); these are the smallest coefficients that fit best"
+        )
+
+
+def warn_if_too_wild(table: Centred, in_several: float = WILDEST) -> None:
+    """Columns that share a wild row are all but copies of each other, which drowns what the others say."""
+    wildness = table.spread / table.about_the_bulk()[1]
+    if (wildness > WILDEST).any() or np.count_nonzero(wildness > in_several) > 1:
+        warn(
+            f"column {wildness.argmax()} holds values over {wildness.max():.0e} times its usual size, which "
+            "leave too few digits to be sure of the optimum; drop or impute any that mean 'missing'",
+            ConvergenceWarning,
         )
 
 

@@ -51,7 +51,8 @@ class BayesianLinearRegression(PlaneRegressor):
         plane = Plane.over(table, factor.weights(), targets.centre)
         self._keep(plane, flat=True)
         self._root, self._basis = factor.inverse_root(), factor.basis
-        self._centre, self._mean_variance = table.centre, bool(self.fit_intercept) / len(X)
+        self._centre, self._remainder = table.centre, table.remainder
+        self._mean_variance = bool(self.fit_intercept) / len(X)
 
         if self.noise_variance is None:
             self.degrees_of_freedom_ = float(len(X) - bool(self.fit_intercept))
@@ -87,7 +88,8 @@ class BayesianLinearRegression(PlaneRegressor):
 
     def _predictive_scale(self, X: ArrayLike) -> Floats:
         """Three independent doubts add up: the noise, the height of the plane, and its tilt."""
-        tilt = np.square(self._spread_along(predict_features(self, X) - self._centre)).sum(axis=1)
+        centred = predict_features(self, X) - self._centre - self._remainder
+        tilt = np.square(self._spread_along(centred)).sum(axis=1)
         return np.sqrt(self.noise_variance_ * (1 + self._mean_variance + tilt))
 
     def _spread_along(self, rows: Floats) -> Floats:

@@ -11,7 +11,14 @@ from dataclasses import dataclass
 import numpy as np
 
 from core_ml.compiled import simd_kernel
-from core_ml.linear.base import Plane, warn_not_unique, warn_unfinished
+from core_ml.linear.base import (
+    WILDEST,
+    WILDEST_UNDER_L1,
+    Plane,
+    warn_if_too_wild,
+    warn_not_unique,
+    warn_unfinished,
+)
 from core_ml.linear.centred import Centred
 from core_ml.linear.factor import Coordinates, cholesky_solve, damped_cholesky, factorise, untangle
 from core_ml.linear.products import weighted_gram
@@ -48,6 +55,7 @@ def fit_kinked(
 
     Every row must have weight. Returns the plane, the forces (from ``low`` to ``high``) and the iterations.
     """
+    warn_if_too_wild(table, WILDEST_UNDER_L1 if lasso else WILDEST)
     coordinates = Coordinates(table, np.full(table.n_columns, ridge)) if lasso else untangle(table, ridge)
     (columns, usual_sizes), n_rows = coordinates.table.about_the_bulk(), table.n_rows
     units = np.where(columns.spread > 0, columns.spread, 1.0)
@@ -76,6 +84,8 @@ def fit_kinked(
         pinned = factorise(Centred(kinks, np.ones(len(kinks)), fit_intercept=False), 0.0).rank
         if pinned < table.n_columns + table.fit_intercept:
             warn_not_unique("the loss is flat around this minimum, or some columns are collinear")
+    elif table.fit_intercept and not balance.on_kink.any():
+        warn_not_unique("no row sits on its kink, so the intercept can move a little at no cost")
 
     weights = balance.weights[: len(units)] / units
     if lasso:
@@ -109,7 +119,7 @@ def _balance(
     forces, compliance = np.empty((2, len(y)))
     # Below this the objective is rounding error: the fit is perfect.
     negligible = 1e-14 * (np.minimum(high, -low) if ridge.any() or (low * high).any() else high - low).sum()
-    imbalance = 1.0
+    imbalance = float(leverage.max())  # what is left of the start's errors, which a wild row magnifies
 
     for iteration in range(max_iter + 1):
         gap, loss = _measure(parts, room, low, high, forces, inverse_room, compliance)

@@ -9,7 +9,15 @@ from sklearn.base import MultiOutputMixin
 
 from core_ml.compiled import WORK_PER_SLICE, one_blas_thread, simd_kernel
 from core_ml.fitting import all_or_nothing
-from core_ml.linear.base import FINITE, Plane, PlaneRegressor, warn_not_unique, warn_unfinished
+from core_ml.linear.base import (
+    FINITE,
+    WILDEST_UNDER_L1,
+    Plane,
+    PlaneRegressor,
+    warn_if_too_wild,
+    warn_not_unique,
+    warn_unfinished,
+)
 from core_ml.linear.centred import Centred
 from core_ml.linear.factor import EPSILON, accurate_cholesky, factorise
 from core_ml.linear.least_squares import centred_targets, fit_ridge
@@ -92,9 +100,12 @@ def _shortened(table: Centred, targets: Floats) -> tuple[Floats, Floats, bool]:
     Also says whether the columns that vary are known to be independent.
     """
     if table.n_rows < TALL * table.n_columns:
+        warn_if_too_wild(table, WILDEST_UNDER_L1)
         whole = np.ascontiguousarray(table.written(targets, table.row_weights).T)
         return whole[: table.n_columns], whole[table.n_columns :], False
     factor = factorise(table, 0.0, targets)
+    if not factor.well_conditioned:
+        warn_if_too_wild(table, WILDEST_UNDER_L1)
     columns = factor.triangle.T if factor.basis is None else factor.basis @ factor.triangle.T
     independent = factor.rank == np.count_nonzero(table.spread)
     return np.ascontiguousarray(columns), np.ascontiguousarray(factor.projected.T), independent
@@ -113,7 +124,13 @@ def descend(
         residual = goal - weights @ columns
         small = tol * np.linalg.norm(goal) + 8 * EPSILON * (norms @ np.abs(weights))
         if _sweep(columns, norms, penalties, weights, residual, everything, 1, small):
-            return rounds, True
+            # Small moves prove a minimum only if the pulls behind them are slight beside the penalties.
+            # Otherwise the columns may be so alike that no weight can move alone, but several together can.
+            if ((small * norms <= np.sqrt(tol) * penalties) | (penalties == 0)).all():
+                return rounds, True
+            if _jump(columns, residual, penalties, weights) <= small:
+                return rounds, True
+            continue
         support = np.flatnonzero(weights)
         # Sweep for about as long as a direct solve would take, since that is often enough.
         cost = 1 + len(support) * (len(goal) + 50)
@@ -123,8 +140,8 @@ def descend(
             _sweep(columns, norms, penalties, weights, residual, support, at_once, small)
             for _ in range(sweeps // at_once)
         )
-        if not settled and len(used := np.flatnonzero(weights)):
-            weights[used] = _solve_support(columns[used], residual, penalties[used], weights[used])
+        if not settled:
+            _jump(columns, residual, penalties, weights)
     return max_rounds, False
 
 
@@ -159,11 +176,27 @@ def _sweep(
     return False
 
 
-def _solve_support(columns: Floats, residual: Floats, penalties: Floats, start: Floats) -> Floats:
-    """Jump to where sweeps over correlated columns only crawl.
+def _jump(columns: Floats, residual: Floats, penalties: Floats, weights: Floats) -> float:
+    """Move the weights in use to where sweeps over correlated columns only crawl.
 
-    While no weight changes sign the objective is a quadratic, so head straight for its minimum. A weight that
-    reaches 0 on the way stays there, and the others go on.
+    Returns how far that moves the fitted values.
+    """
+    if not len(used := np.flatnonzero(weights)):
+        return 0.0
+    columns, penalties, start = columns[used], penalties[used], weights[used]
+    end = _solve_support(columns, residual, penalties, start)
+    moved = (end - start) @ columns
+    gain = moved @ (residual - moved / 2) - penalties @ (np.abs(end) - np.abs(start))
+    if not gain > 0:
+        return 0.0
+    weights[used] = end
+    return float(np.linalg.norm(moved))
+
+
+def _solve_support(columns: Floats, residual: Floats, penalties: Floats, start: Floats) -> Floats:
+    """While no weight changes sign the objective is a quadratic, so head straight for its minimum.
+
+    A weight that reaches 0 on the way stays there, and the others go on.
     """
     gram = columns @ columns.T
     triangle = accurate_cholesky(gram)
@@ -186,7 +219,4 @@ def _solve_support(columns: Floats, residual: Floats, penalties: Floats, start: 
         way = (1 - share) * (way - stopped * (stopped @ way))
         root -= np.outer(root @ stopped, stopped)
         weights[first] = root[first] = 0
-
-    moved = (weights - start) @ columns
-    gain = moved @ (residual - moved / 2) - penalties @ (np.abs(weights) - np.abs(start))
-    return weights if gain > 0 else start
+    return weights

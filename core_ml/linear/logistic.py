@@ -14,6 +14,8 @@ from core_ml.linear.base import (
     Plane,
     PlaneClassifier,
     warn_collinear,
+    warn_if_too_wild,
+    warn_not_unique,
     warn_unfinished,
     weighted_classes,
 )
@@ -91,6 +93,7 @@ def fit_logistic(
     table: Centred, codes: Indices, ridge: float, lasso: float, max_iter: int, tol: float
 ) -> tuple[Plane, int]:
     """Minimise ``mean log loss + ridge · Σ w² / 2 + lasso · Σ |w|``. Returns the plane and the iterations."""
+    warn_if_too_wild(table)
     # Mixing the columns would change an L1 penalty.
     coordinates = Coordinates(table, np.full(table.n_columns, ridge)) if lasso else untangle(table, ridge)
     columns, usual_sizes = coordinates.table.about_the_bulk()
@@ -117,4 +120,8 @@ def fit_logistic(
         in_use = (weights != 0) | (np.abs(minimum.gradient[:, :-1]) >= lasso * TIED)
         for mask in in_use:
             warn_if_interchangeable(table.part(slice(None), mask))
+        # Σ |w| over the classes is least about a median, and an even number of them can have many.
+        ranked, middle = np.sort(weights, axis=0), len(weights) // 2
+        if len(weights) % 2 == 0 and (ranked[middle - 1] != ranked[middle]).any():
+            warn_not_unique("a column's weights can shift together for all classes, to the same predictions")
     return coordinates.plane(table, columns, weights.T, levels), minimum.iterations

@@ -182,3 +182,34 @@ def test_a_loss_of_ones_own():
     assert_allclose(LinearRegressor(LogCosh(), step=0.5).fit(X, y).coef_, expected[:2], atol=1e-4)
     with pytest.raises(ValueError, match="pass step="):
         LinearRegressor(LogCosh()).fit(X, y)
+
+
+@pytest.mark.parametrize(
+    "model, y",
+    [
+        (LinearClassifier(alpha=100), [0, 0, 1, 1]),
+        (LinearRegressor("absolute", "l2", alpha=100), [0, 1, 5, 6]),
+    ],
+)
+def test_an_open_intercept_is_reported(model, y):
+    with pytest.warns(UserWarning, match="the intercept can move"):
+        model.fit([[0], [1], [2], [3]], y)
+
+
+@pytest.mark.parametrize("seed", range(8))
+def test_a_wild_row_never_falls_short_of_the_margin(seed):
+    """A weight too small for the other rows to notice would put it there."""
+    rng = np.random.default_rng(seed)
+    X = rng.normal(size=(60, 4))
+    y = np.sign(X @ [1, -2, 0.5, 0] + rng.normal(size=60))
+    X[7, 0] = 1e12
+    assert y[7] * LinearClassifier().fit(X, y).decision_function(X)[7] > 1 - 1e-6
+
+
+def test_a_wild_row_in_several_columns_is_reported_under_l1():
+    X = np.random.default_rng(0).normal(size=(60, 3))
+    y = X @ [1, -2, 0.5]
+    X[7] = 999_999_999
+    with pytest.warns(UserWarning) as caught:
+        LinearRegressor("absolute", "l1").fit(X, y)
+    assert any("too few digits" in str(warning.message) for warning in caught)

@@ -242,3 +242,43 @@ def test_bayesian_intervals_cover_when_the_noise_is_learned():
         low, high = BayesianLinearRegression().fit(X[:5], y[:5]).predict_interval(X[5:], 0.9)
         covered.append(low[0] <= y[5] <= high[0])
     assert np.mean(covered) == pytest.approx(0.9, abs=0.02)
+
+
+def test_predictive_spread_about_a_mean_that_falls_between_two_floats():
+    X, y = np.array([[0.0], [2], [0], [2], [2]]), [1, 2, 1.5, 3, 2]
+    near, far = (BayesianLinearRegression().fit(Z, y).predict(Z, return_std=True) for Z in (X, X + 1e16))
+    assert_allclose(far, near)
+
+
+def with_a_wild_row(wild, n_columns=4):
+    rng = np.random.default_rng(0)
+    X = rng.normal(size=(60, 4))
+    y = X @ [1, -2, 0.5, 0] + rng.normal(size=60)
+    X[7, :n_columns] = wild
+    return X, y
+
+
+@pytest.mark.parametrize("n_columns", [2, 4])
+def test_lasso_moves_weights_together_when_none_can_move_alone(n_columns):
+    X, y = with_a_wild_row(999_999_999, n_columns)
+    with pytest.warns(UserWarning, match="too few digits"):
+        model = Lasso(1e-7).fit(X, y)
+    assert_allclose(model.coef_, Ridge(0).fit(X, y).coef_, atol=1e-4)
+
+
+@pytest.mark.parametrize("model", [LinearRegression(), Ridge(), Lasso(), BayesianLinearRegression()])
+def test_a_row_too_wild_for_a_float_is_reported(model):
+    with pytest.warns(UserWarning) as caught:
+        model.fit(*with_a_wild_row(1e18))
+    assert any("too few digits" in str(warning.message) for warning in caught)
+
+
+@pytest.mark.parametrize("order", ["C", "F"])
+@pytest.mark.parametrize("shape", [(11_003, 3), (1_001, 50), (90_001, 47)])
+def test_single_precision_tables_are_scored_in_double(shape, order):
+    X = np.asarray(np.random.default_rng(0).normal(size=shape), np.float32, order)
+    for y in (X[:200].sum(axis=1) + 3, X[:200, :1] + 3):
+        model = Ridge().fit(X[:200], y)
+        assert_allclose(
+            model.predict(X), X.astype(float) @ model.coef_.T + model.intercept_, atol=1e-12, strict=True
+        )

@@ -206,3 +206,14 @@ def test_odds():
     assert core_ml.probability_to_log_odds(0.75) == pytest.approx(np.log(3))
     with pytest.raises(ValueError, match=r"a probability must be from 0 to 1, not 1\.5"):
         core_ml.probability_to_odds([0.5, 1.5])
+
+
+def test_l1_weights_that_can_shift_for_all_classes_are_reported():
+    rng = np.random.default_rng(0)
+    X = rng.normal(size=(200, 1))
+    y = np.digitize(X[:, 0] + rng.normal(size=200) / 2, [-1, 0, 1])
+    with pytest.warns(UserWarning, match="shift together"):
+        model = LogisticRegression(l1_ratio=1).fit(X, y)
+    best = objective(model, X, y)
+    model.coef_ = model.coef_ + 0.1
+    assert objective(model, X, y) == pytest.approx(best)
