@@ -228,7 +228,7 @@ def other_rows() -> Iterator[Row]:
     yield race("grid, 22,500 shuffled states", models.grid(150, seed=1).shuffled(), "Storm topological")
     yield race("grid, 22,500 states, discount 0.9", models.grid(150, 0.9), "Storm topological")
     yield race("grid, 10,000 states that all pay", models.orchard(100), "QuantEcon modified PI")
-    yield race("queue, 10,000 shuffled states", models.queue(10_000).shuffled(), "Storm PI with GMRES")
+    yield race("queue, 10,000 shuffled states", models.queue(10_000).shuffled(), "Storm PI with LU")
     yield race("inventory, 2,000 shuffled states", models.inventory(2_000).shuffled(), "QuantEcon PI")
     yield race("deterministic garnet, 20,000 states", models.garnet(20_000, width=1), "Storm PI")
     yield race("dense, 400 states", models.dense(400), "QuantEcon modified PI")

@@ -7,6 +7,7 @@ from typing import Any
 
 import numpy as np
 
+from agents.planning.bracket import tightened
 from agents.planning.certificate import LOOSEST_FLOOR, ROUNDED_UP, advantages_of
 from agents.planning.gain import MAX_ROUNDS, NEAR_ONE, GainAndBias, discounted_guess, gain_iterates
 from agents.planning.graph import end_components
@@ -108,5 +109,6 @@ def _excess(moves: Moves, gain: np.ndarray, bias: np.ndarray, tol: float) -> flo
     stopping = np.flatnonzero(prizes > -np.inf)
     merged, origins = moves.merged(moves.legal & ~inside, groups, stopping)
     settling = merged.paying(np.where(origins == STOP, prizes[merged.owners], 0.0))
-    best = certified_optimum(Optimiser(settling), tol / 4)
+    optimiser = Optimiser(settling)
+    best = tightened(optimiser, certified_optimum(optimiser, tol / 4), tol / 4)
     return min(excess, max((best.values[groups] - gain).max(), 0.0) + best.bound)

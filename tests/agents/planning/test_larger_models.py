@@ -142,3 +142,10 @@ def test_sweeps_cut_into_short_chunks_give_the_same_answer(monkeypatch):
     monkeypatch.setattr(sweeps, "CHUNK", 1_000)
     np.testing.assert_array_equal(ozgym.solve(mdp, progress=cut.append).values, expected)
     assert len(cut) > 5 * len(whole)
+
+
+def test_the_gain_is_surely_0_if_every_episode_ends_however_late():
+    slowest = models.queue(200, discount=1).transitions[::5]
+    solution = ozgym.solve_average(ozgym.MDP.from_arrays(slowest, np.ones(200), discount=1, terminal=[0]))
+    assert solution.error_bound <= 1e-6
+    assert not solution.gain.any()
