@@ -19,7 +19,7 @@ from core_ml.validation import Floats, Indices, class_labels, predict_features, 
 FAR = 1e5
 POSITIVE, FINITE = 1e-300, 1e300
 # Wild values may make a column's spread this many times its usual size before a solver runs out of digits.
-WILDEST, WILDEST_UNDER_L1 = 1e11, 1e6
+WILDEST = 1e11
 
 
 @dataclass(frozen=True)
@@ -149,10 +149,10 @@ def warn_collinear(rank: int, n_columns: int) -> None:
         )
 
 
-def warn_if_too_wild(table: Centred, in_several: float = WILDEST) -> None:
-    """Columns that share a wild row are all but copies of each other, which drowns what the others say."""
+def warn_if_too_wild(table: Centred) -> None:
+    """Beside a value that is wild enough, what the other rows say is lost in rounding."""
     wildness = table.spread / table.about_the_bulk()[1]
-    if (wildness > WILDEST).any() or np.count_nonzero(wildness > in_several) > 1:
+    if (wildness > WILDEST).any():
         warn(
             f"column {wildness.argmax()} holds values over {wildness.max():.0e} times its usual size, which "
             "leave too few digits to be sure of the optimum; drop or impute any that mean 'missing'",

@@ -10,8 +10,7 @@ from core_ml.compiled import one_blas_thread
 from core_ml.fitting import all_or_nothing
 from core_ml.linear.base import FINITE, POSITIVE, Plane, PlaneRegressor
 from core_ml.linear.centred import Centred
-from core_ml.linear.factor import factorise
-from core_ml.linear.least_squares import centred_targets
+from core_ml.linear.least_squares import centred_targets, normal_equations
 from core_ml.validation import Floats, check_number, fit_features, predict_features, real_targets
 
 
@@ -47,7 +46,7 @@ class BayesianLinearRegression(PlaneRegressor):
         table = Centred(X, np.ones(len(X)), self.fit_intercept)
         targets = centred_targets(table, y)
 
-        factor = factorise(table, self._alpha, targets.rows())
+        factor = normal_equations(table, targets, self._alpha)
         plane = Plane.over(table, factor.weights(), targets.centre)
         self._keep(plane, flat=True)
         self._root, self._basis = factor.inverse_root(), factor.basis

@@ -9,7 +9,7 @@ from dataclasses import dataclass
 import numpy as np
 from scipy.linalg import lapack, qr, solve_triangular
 
-from core_ml.linear.base import Plane, warn_if_too_wild
+from core_ml.linear.base import Plane
 from core_ml.linear.centred import Centred
 from core_ml.linear.products import qr_triangle
 from core_ml.validation import Floats
@@ -64,7 +64,6 @@ def factorise(table: Centred, alpha: float, targets: Floats | None = None) -> Fa
             projected = forward_solve(triangle, gram[kept, d:])
             return Factor(triangle, projected, np.eye(d)[:, kept], well_conditioned=False)
 
-    warn_if_too_wild(table)
     X, targets = np.hsplit(table.compressed(targets), [d])
     basis = _row_space(X, table)
     X = X if basis is None else X @ basis

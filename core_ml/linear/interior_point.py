@@ -9,25 +9,33 @@ and sharpens them. It needs a few dozen steps, whatever the scale of the data.
 from dataclasses import dataclass
 
 import numpy as np
+from scipy.linalg import lapack
 
 from core_ml.compiled import simd_kernel
 from core_ml.linear.base import (
-    WILDEST,
-    WILDEST_UNDER_L1,
     Plane,
     warn_if_too_wild,
     warn_not_unique,
     warn_unfinished,
 )
 from core_ml.linear.centred import Centred
-from core_ml.linear.factor import Coordinates, cholesky_solve, damped_cholesky, factorise, untangle
-from core_ml.linear.products import weighted_gram
+from core_ml.linear.factor import (
+    Coordinates,
+    accurate_cholesky,
+    cholesky_solve,
+    damped_cholesky,
+    factorise,
+    untangle,
+)
+from core_ml.linear.products import qr_triangle, weighted_gram
 from core_ml.validation import Floats
 
 # How much of the way to the boundary a step may go.
 BOLDNESS = 0.995
 # The method nears a kink without landing on it. A standardised weight this small is set to exactly 0.
 ALL_BUT_ZERO = 1e-7
+# Below this price on a standardised weight, it would pay to fit the rounding errors of collinear columns.
+LEAST_PRICE = 1e-15
 
 
 @dataclass(frozen=True)
@@ -55,7 +63,7 @@ def fit_kinked(
 
     Every row must have weight. Returns the plane, the forces (from ``low`` to ``high``) and the iterations.
     """
-    warn_if_too_wild(table, WILDEST_UNDER_L1 if lasso else WILDEST)
+    warn_if_too_wild(table)
     coordinates = Coordinates(table, np.full(table.n_columns, ridge)) if lasso else untangle(table, ridge)
     (columns, usual_sizes), n_rows = coordinates.table.about_the_bulk(), table.n_rows
     units = np.where(columns.spread > 0, columns.spread, 1.0)
@@ -72,11 +80,15 @@ def fit_kinked(
     if lasso:
         leverage = np.append(leverage, np.ones(len(units)))
         # |w| is one more kinked loss, on a made-up row. No weight is worth a price above 1, so cap it there.
-        prices = np.minimum(lasso / units, 2.0)
+        prices = np.clip(lasso / units, LEAST_PRICE, 2.0)
         A, y = np.vstack([A, np.eye(len(units), A.shape[1])]), np.append(y, np.zeros(len(units)))
         lows, highs = np.append(lows, -prices), np.append(highs, prices)
 
-    balance = _balance(np.ascontiguousarray(A.T), y, lows, highs, leverage, ridges, max_iter, tol)
+    basis, untangled = None, A
+    if lasso and (basis := _untangling_basis(A[:n_rows], A[n_rows:] * prices[:, None])) is not None:
+        lengths = np.append(np.ones(n_rows), np.linalg.norm(basis[: len(units)], axis=1))
+        untangled, lows, highs = A @ basis / lengths[:, None], lows * lengths, highs * lengths
+    balance = _balance(np.ascontiguousarray(untangled.T), y, lows, highs, leverage, ridges, max_iter, tol)
     if not balance.converged:
         warn_unfinished(balance.iterations)
     elif not ridge:
@@ -87,12 +99,23 @@ def fit_kinked(
     elif table.fit_intercept and not balance.on_kink.any():
         warn_not_unique("no row sits on its kink, so the intercept can move a little at no cost")
 
-    weights = balance.weights[: len(units)] / units
+    parameters = balance.weights if basis is None else basis @ balance.weights
+    weights = parameters[: len(units)] / units
     if lasso:
         weights[balance.on_kink[n_rows:] & (np.abs(weights * units) < ALL_BUT_ZERO)] = 0
-    level = balance.weights[len(units) :] if table.fit_intercept else np.zeros(1)
+    level = parameters[len(units) :] if table.fit_intercept else np.zeros(1)
     plane = coordinates.plane(table, columns, weights[:, None], level)
     return plane, balance.forces[:n_rows] / shares, balance.iterations
+
+
+def _untangling_basis(rows: Floats, priced_rows: Floats) -> Floats | None:
+    """Mixes of the columns that are uncorrelated, or ``None`` if the columns will do as they are.
+
+    The made-up rows are mixed with the others, so the L1 penalty is unchanged.
+    """
+    if accurate_cholesky(rows.T @ rows / len(rows) + priced_rows.T @ priced_rows) is not None:
+        return None
+    return lapack.dtrtri(qr_triangle(np.vstack([rows / np.sqrt(len(rows)), priced_rows])))[0]
 
 
 def _balance(

@@ -4,14 +4,13 @@ from typing import Self
 
 import numpy as np
 from numpy.typing import ArrayLike
-from scipy.linalg import lapack
+from scipy.linalg import lapack, solve_triangular
 from sklearn.base import MultiOutputMixin
 
 from core_ml.compiled import WORK_PER_SLICE, one_blas_thread, simd_kernel
 from core_ml.fitting import all_or_nothing
 from core_ml.linear.base import (
     FINITE,
-    WILDEST_UNDER_L1,
     Plane,
     PlaneRegressor,
     warn_if_too_wild,
@@ -19,7 +18,7 @@ from core_ml.linear.base import (
     warn_unfinished,
 )
 from core_ml.linear.centred import Centred
-from core_ml.linear.factor import EPSILON, accurate_cholesky, factorise
+from core_ml.linear.factor import EPSILON, accurate_cholesky, factorise, forward_solve
 from core_ml.linear.least_squares import centred_targets, fit_ridge
 from core_ml.linear.products import qr_triangle
 from core_ml.validation import (
@@ -38,6 +37,8 @@ COST_OF_A_CALL = 100_000  # what even the smallest direct solve costs, in multip
 TALL = 4
 # A column whose pull is this share of the penalty could take on weight for free.
 TIED = 1 - 1e-7
+# Pulls that exceed the penalty by this share leave the objective within that share of its minimum.
+SLIGHT = 1e-5
 
 
 class Lasso(MultiOutputMixin, PlaneRegressor):
@@ -76,9 +77,15 @@ def fit_lasso(table: Centred, targets: Centred, alpha: float, max_iter: int, tol
     columns, goals, independent = _shortened(table, targets.rows())
     penalties = np.full(table.n_columns, alpha * table.total_weight)
     weights = np.zeros((len(goals), table.n_columns))
-    most_rounds = 0
+    most_rounds, norms = 0, table.spread * np.sqrt(table.total_weight)
     for goal, row in zip(goals, weights, strict=True):
         rounds, converged = descend(columns, goal, penalties, row, max_iter, tol)
+        # Small moves prove a minimum only if the pulls behind them are slight beside the penalty. Otherwise
+        # the columns may be so alike that no weight can move alone, though several can together.
+        unseen_pulls = norms * (tol * np.linalg.norm(goal) + EPSILON * (norms @ np.abs(row)))
+        if converged and (unseen_pulls > SLIGHT * penalties).any():
+            warn_if_too_wild(table)
+            converged = _finish(columns, norms, goal, penalties, row, max_iter)
         most_rounds = max(most_rounds, rounds)
         if not converged:
             warn_unfinished(rounds)
@@ -100,12 +107,9 @@ def _shortened(table: Centred, targets: Floats) -> tuple[Floats, Floats, bool]:
     Also says whether the columns that vary are known to be independent.
     """
     if table.n_rows < TALL * table.n_columns:
-        warn_if_too_wild(table, WILDEST_UNDER_L1)
         whole = np.ascontiguousarray(table.written(targets, table.row_weights).T)
         return whole[: table.n_columns], whole[table.n_columns :], False
     factor = factorise(table, 0.0, targets)
-    if not factor.well_conditioned:
-        warn_if_too_wild(table, WILDEST_UNDER_L1)
     columns = factor.triangle.T if factor.basis is None else factor.basis @ factor.triangle.T
     independent = factor.rank == np.count_nonzero(table.spread)
     return np.ascontiguousarray(columns), np.ascontiguousarray(factor.projected.T), independent
@@ -124,13 +128,7 @@ def descend(
         residual = goal - weights @ columns
         small = tol * np.linalg.norm(goal) + 8 * EPSILON * (norms @ np.abs(weights))
         if _sweep(columns, norms, penalties, weights, residual, everything, 1, small):
-            # Small moves prove a minimum only if the pulls behind them are slight beside the penalties.
-            # Otherwise the columns may be so alike that no weight can move alone, but several together can.
-            if ((small * norms <= np.sqrt(tol) * penalties) | (penalties == 0)).all():
-                return rounds, True
-            if _jump(columns, residual, penalties, weights) <= small:
-                return rounds, True
-            continue
+            return rounds, True
         support = np.flatnonzero(weights)
         # Sweep for about as long as a direct solve would take, since that is often enough.
         cost = 1 + len(support) * (len(goal) + 50)
@@ -140,8 +138,8 @@ def descend(
             _sweep(columns, norms, penalties, weights, residual, support, at_once, small)
             for _ in range(sweeps // at_once)
         )
-        if not settled:
-            _jump(columns, residual, penalties, weights)
+        if not settled and len(used := np.flatnonzero(weights)):
+            weights[used] = _solve_support(columns[used], residual, penalties[used], weights[used])
     return max_rounds, False
 
 
@@ -176,27 +174,11 @@ def _sweep(
     return False
 
 
-def _jump(columns: Floats, residual: Floats, penalties: Floats, weights: Floats) -> float:
-    """Move the weights in use to where sweeps over correlated columns only crawl.
-
-    Returns how far that moves the fitted values.
-    """
-    if not len(used := np.flatnonzero(weights)):
-        return 0.0
-    columns, penalties, start = columns[used], penalties[used], weights[used]
-    end = _solve_support(columns, residual, penalties, start)
-    moved = (end - start) @ columns
-    gain = moved @ (residual - moved / 2) - penalties @ (np.abs(end) - np.abs(start))
-    if not gain > 0:
-        return 0.0
-    weights[used] = end
-    return float(np.linalg.norm(moved))
-
-
 def _solve_support(columns: Floats, residual: Floats, penalties: Floats, start: Floats) -> Floats:
-    """While no weight changes sign the objective is a quadratic, so head straight for its minimum.
+    """Jump to where sweeps over correlated columns only crawl.
 
-    A weight that reaches 0 on the way stays there, and the others go on.
+    While no weight changes sign the objective is a quadratic, so head straight for its minimum. A weight that
+    reaches 0 on the way stays there, and the others go on.
     """
     gram = columns @ columns.T
     triangle = accurate_cholesky(gram)
@@ -219,4 +201,41 @@ def _solve_support(columns: Floats, residual: Floats, penalties: Floats, start: 
         way = (1 - share) * (way - stopped * (stopped @ way))
         root -= np.outer(root @ stopped, stopped)
         weights[first] = root[first] = 0
-    return weights
+
+    moved = (weights - start) @ columns
+    gain = moved @ (residual - moved / 2) - penalties @ (np.abs(weights) - np.abs(start))
+    return weights if gain > 0 else start
+
+
+def _finish(
+    columns: Floats, norms: Floats, goal: Floats, penalties: Floats, weights: Floats, max_steps: int
+) -> bool:
+    """Solve for the weights in use by QR, letting one leave or join at a time. Returns whether none wants to.
+
+    This is slower than sweeping, but keeps its digits however alike the columns are.
+    """
+    signs = np.sign(weights)
+    for _ in range(max_steps):
+        residual = goal - weights @ columns
+        if len(used := np.flatnonzero(signs)):
+            Q, R = np.linalg.qr(np.vstack([columns[used].T, np.diag(1e-14 * norms[used])]))
+            way = residual @ Q[: len(goal)] - forward_solve(R, penalties[used] * signs[used])
+            step = solve_triangular(R, way, check_finite=False)
+            if len(crossing := np.flatnonzero(signs[used] * (weights[used] + step) < 0)):
+                shares = -weights[used][crossing] / step[crossing]
+                if shares.min() == 0:  # the newcomer's pull was only rounding
+                    return True
+                first = used[crossing[shares.argmin()]]
+                weights[used] += shares.min() * step
+                weights[first] = 0
+                signs = np.sign(weights)
+                continue
+            weights[used] += step
+            residual -= Q[: len(goal)] @ way
+        pulls = columns @ residual
+        excess = np.abs(pulls) - penalties / TIED - 8 * EPSILON * norms * np.linalg.norm(goal)
+        newcomer = np.where(signs == 0, excess, 0.0).argmax()
+        if signs[newcomer] or excess[newcomer] <= 0:
+            return True
+        signs[newcomer] = np.sign(pulls[newcomer])
+    return False

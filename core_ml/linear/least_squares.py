@@ -15,16 +15,25 @@ from core_ml.linear.base import (
     PlaneRegressor,
     signs,
     warn_collinear,
+    warn_if_too_wild,
     weighted_classes,
 )
 from core_ml.linear.centred import Centred
-from core_ml.linear.factor import accurate_cholesky, cholesky_solve, factorise
+from core_ml.linear.factor import Factor, accurate_cholesky, cholesky_solve, factorise
 from core_ml.validation import Floats, check_number, fit_features, real_targets, sample_weights
 
 
 def centred_targets(table: Centred, y: Floats) -> Centred:
     """The targets as a table of their own, weighted and centred as ``table`` is."""
     return Centred(y.reshape(len(y), -1), table.row_weights, table.fit_intercept, name="y")
+
+
+def normal_equations(table: Centred, targets: Centred, alpha: float) -> Factor:
+    """The factored equations, with a warning if wild values have cost them their digits."""
+    factor = factorise(table, alpha, targets.rows())
+    if not factor.well_conditioned:
+        warn_if_too_wild(table)
+    return factor
 
 
 def fit_ridge(table: Centred, targets: Centred, alpha: float) -> Plane:
@@ -34,7 +43,7 @@ def fit_ridge(table: Centred, targets: Centred, alpha: float) -> Plane:
         X, y = np.hsplit(table.written(targets.rows(), table.row_weights), [table.n_columns])
         if (triangle := accurate_cholesky(X @ X.T, alpha)) is not None:
             return Plane.over(table, X.T @ cholesky_solve(triangle, y), targets.centre)
-    factor = factorise(table, alpha, targets.rows())
+    factor = normal_equations(table, targets, alpha)
     if alpha == 0:
         warn_collinear(factor.rank, table.n_columns)
     return Plane.over(table, factor.weights(), targets.centre)
@@ -65,7 +74,7 @@ class LinearRegression(MultiOutputMixin, PlaneRegressor):
         table = Centred(X, sample_weights(sample_weight, len(X)), self.fit_intercept)
         targets = centred_targets(table, y)
 
-        factor = factorise(table, 0.0, targets.rows())
+        factor = normal_equations(table, targets, 0.0)
         warn_collinear(factor.rank, table.n_columns)
         plane = Plane.over(table, factor.weights(), targets.centre)
         self._keep(plane, flat=y.ndim == 1)

@@ -206,10 +206,25 @@ def test_a_wild_row_never_falls_short_of_the_margin(seed):
     assert y[7] * LinearClassifier().fit(X, y).decision_function(X)[7] > 1 - 1e-6
 
 
-def test_a_wild_row_in_several_columns_is_reported_under_l1():
+def test_l1_with_a_wild_row_in_several_columns():
     X = np.random.default_rng(0).normal(size=(60, 3))
-    y = X @ [1, -2, 0.5]
-    X[7] = 999_999_999
-    with pytest.warns(UserWarning) as caught:
-        LinearRegressor("absolute", "l1").fit(X, y)
-    assert any("too few digits" in str(warning.message) for warning in caught)
+    y = X @ [1, -2, 1]
+    X[7], y[7] = 999_999_999, 0
+    assert_allclose(LinearRegressor("absolute", "l1").fit(X, y).coef_, [1, -2, 1], atol=1e-6)
+
+
+def test_copies_of_a_column_are_reported_under_a_slight_l1_penalty():
+    x, noise = np.random.default_rng(0).normal(size=(2, 61))
+    with pytest.warns(UserWarning, match="not unique"):
+        model = LinearRegressor("absolute", "l1", alpha=1e-7).fit(np.column_stack([x, x]), x + noise / 100)
+    assert np.abs(model.coef_).sum() == pytest.approx(1, abs=0.01)
+
+
+@pytest.mark.parametrize("model", [LinearRegressor("absolute", "l1"), LinearClassifier("hinge", "l1")])
+def test_l1_finds_a_duration_in_two_timestamps(model):
+    rng = np.random.default_rng(0)
+    start, duration = rng.normal(size=(2, 60))
+    y = np.sign(duration + rng.normal(size=60) / 2)
+    mild, raw = (np.column_stack([size * start, size * start + duration]) for size in (1e3, 1e9))
+    expected = model.fit(mild, y).coef_
+    assert_allclose(model.fit(raw, y).coef_, expected, rtol=1e-3)

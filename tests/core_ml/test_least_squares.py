@@ -261,9 +261,7 @@ def with_a_wild_row(wild, n_columns=4):
 @pytest.mark.parametrize("n_columns", [2, 4])
 def test_lasso_moves_weights_together_when_none_can_move_alone(n_columns):
     X, y = with_a_wild_row(999_999_999, n_columns)
-    with pytest.warns(UserWarning, match="too few digits"):
-        model = Lasso(1e-7).fit(X, y)
-    assert_allclose(model.coef_, Ridge(0).fit(X, y).coef_, atol=1e-4)
+    assert_allclose(Lasso(1e-7).fit(X, y).coef_, Ridge(0).fit(X, y).coef_, atol=1e-4)
 
 
 @pytest.mark.parametrize("model", [LinearRegression(), Ridge(), Lasso(), BayesianLinearRegression()])
@@ -282,3 +280,14 @@ def test_single_precision_tables_are_scored_in_double(shape, order):
         assert_allclose(
             model.predict(X), X.astype(float) @ model.coef_.T + model.intercept_, atol=1e-12, strict=True
         )
+
+
+@pytest.mark.parametrize("size", [1e8, 1e9, 1e11])
+@pytest.mark.parametrize("alpha", [0.1, 0.001])
+@pytest.mark.parametrize("seed", range(6))
+def test_lasso_finds_durations_in_timestamps(size, alpha, seed):
+    rng = np.random.default_rng(seed)
+    start, durations = np.hsplit(rng.normal(size=(40, 4)), [1])
+    y = durations @ [-2, 0.5, 1] + rng.normal(size=40)
+    mild, raw = (np.hstack([unit * start, unit * start + durations]) for unit in (1e4, size))
+    assert_allclose(Lasso(alpha).fit(raw, y).coef_, Lasso(alpha).fit(mild, y).coef_, atol=1e-3)
