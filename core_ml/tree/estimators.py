@@ -91,7 +91,10 @@ class _DecisionTree(BaseEstimator):
                 rule += f": {_rounded(answers[node])} (n = {tree.n_node_samples[node]})"
                 rule += "" if is_leaf else " ..."
             else:
-                name, threshold = names[tree.feature[node]], _rounded(tree.threshold[node])
+                name, threshold = (
+                    names[tree.feature[node]],
+                    _rounded(tree.threshold[node], tree.gap[node] / 4),
+                )
                 waiting.append((tree.children_right[node], f"{name} > {threshold}"))
                 waiting.append((tree.children_left[node], f"{name} <= {threshold}"))
             lines.append("  " * tree.depth[node] + rule)
@@ -190,6 +193,9 @@ class DecisionTreeRegressor(RegressorMixin, _DecisionTree):
         return self
 
 
-def _rounded(value: Any) -> str:
-    """A float keeps its whole part and four digits more; a class label stays as it is."""
-    return f"{value:.{4 + len(str(int(abs(value))))}g}" if isinstance(value, float) else str(value)
+def _rounded(value: Any, leeway: float = np.inf) -> str:
+    """A float keeps its whole part and four digits more, or enough to stay within ``leeway``."""
+    if not isinstance(value, float):
+        return str(value)
+    texts = (f"{value:.{digits}g}" for digits in range(4 + len(str(int(abs(value)))), 17))
+    return next((text for text in texts if abs(float(text) - value) <= leeway), str(value))

@@ -28,6 +28,7 @@ class Tree(NamedTuple):
     """One entry per node, the root first. A row goes left if ``row[feature] <= threshold``.
 
     A leaf has -1 for its children and its feature. ``value`` holds the class shares, or the mean target.
+    ``gap`` is the distance between the training values on either side of the threshold.
     """
 
     children_left: Indices
@@ -36,6 +37,7 @@ class Tree(NamedTuple):
     depth: Indices
     n_node_samples: Indices
     threshold: Floats
+    gap: Floats
     impurity: Floats
     weighted_n_node_samples: Floats
     value: Floats
@@ -67,7 +69,7 @@ def grow_tree(
     n_rows = len(X)
     most_nodes = 2 * min(n_rows, 2 ** min(limits.max_depth, 62))
     tree = Tree._make(
-        [*np.zeros((5, most_nodes), np.intp), *np.zeros((3, most_nodes)), np.zeros((most_nodes, n_values))]
+        [*np.zeros((5, most_nodes), np.intp), *np.zeros((4, most_nodes)), np.zeros((most_nodes, n_values))]
     )
     tree.n_node_samples[0] = n_rows
     sample = Sample(sort_columns(X, columns), targets, weights, criterion)
@@ -125,6 +127,7 @@ def _grow(
         above = X[entries[column, middle] & ROW_MASK, feature]
         halfway = below / 2 + above / 2  # between neighbouring floats, this may round to the upper one
         tree.feature[node], tree.threshold[node] = feature, halfway if below <= halfway < above else below
+        tree.gap[node] = above - below
         partition(entries, start, middle, stop, column, scratch)
 
         left, right = n_nodes, n_nodes + 1

@@ -155,3 +155,11 @@ def test_the_rules_read_with_the_data_frames_names():
 def test_a_bad_parameter_is_named(options):
     with pytest.raises(ValueError, match=next(iter(options))):
         DecisionTreeClassifier(**options).fit([[0], [1]], [0, 1])
+
+
+@pytest.mark.parametrize(
+    "low, high", [(0.123451, 0.123453), (1e9 + 1e-6, 1e9 + 2e-6), (0.1, np.nextafter(0.1, 1))]
+)
+def test_a_printed_rule_splits_the_rows_as_the_tree_does(low, high):
+    rule = DecisionTreeClassifier().fit([[low], [high]], [0, 1]).export_text().splitlines()[1]
+    assert low <= float(rule.split("<=")[1].split(":")[0]) < high
