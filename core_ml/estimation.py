@@ -47,7 +47,7 @@ def estimate_bernoulli(sample: ArrayLike, prior: tuple[float, float] | None = No
     m, ones = len(outcomes), float(outcomes.sum())
     if prior is None:
         return Estimate(ones / m, math.sqrt(ones * (m - ones) / m**3))
-    a, b = (check_number("each part of the prior", part, POSITIVE, FINITE) for part in prior)
+    a, b = (check_number("each part of the prior", part, POSITIVE, FINITE) for part in _pair(prior))
     a, b = a + ones, b + (m - ones)
     # A Beta density with a parameter below 1 is highest at that end.
     peak = 0.0 if a <= 1 else 1.0 if b <= 1 else (a - 1) / (a + b - 2)
@@ -81,7 +81,7 @@ def estimate_gaussian(
 
     mean, doubt = float(values[0] + deviations.mean()), spread.value / m
     if prior is not None:
-        prior_mean = check_number("the prior's mean", prior[0], -FINITE, FINITE)
+        prior_mean = check_number("the prior's mean", _pair(prior)[0], -FINITE, FINITE)
         prior_variance = check_number("the prior's variance", prior[1], POSITIVE, FINITE)
         mean += (prior_mean - mean) * (doubt / (doubt + prior_variance))
         doubt *= prior_variance / (doubt + prior_variance)
@@ -112,6 +112,12 @@ def gaussian_kl_divergence(
     return max(
         float((np.square(ratio).sum() + shift @ shift - len(shift)) / 2 - np.log(ratio.diagonal()).sum()), 0.0
     )
+
+
+def _pair(prior: tuple[float, float]) -> tuple[float, float]:
+    if np.shape(prior) != (2,):
+        raise ValueError(f"prior must be a pair of numbers, not {prior!r}")
+    return prior
 
 
 def _checked_sample(sample: ArrayLike) -> Floats:

@@ -120,7 +120,10 @@ def weighted_classes(
     classes, codes = class_labels(y, n_rows)
     weights = sample_weights(sample_weight, n_rows)
     if class_weight is not None:
-        factors = compute_class_weight(class_weight, classes=classes, y=classes[codes], sample_weight=weights)
+        with np.errstate(divide="ignore"):  # a class may have no weight to balance
+            factors = compute_class_weight(
+                class_weight, classes=classes, y=classes[codes], sample_weight=weights
+            )
         weights = sample_weights(weights * np.where(weights > 0, factors[codes], 0.0), n_rows)
     if not weights.all():
         present = np.bincount(codes, weights) > 0

@@ -116,3 +116,10 @@ def test_a_penalty_trades_variance_for_bias_on_a_data_frame():
     )
     assert loose.variance > tight.variance
     assert loose.bias < tight.bias
+
+
+@pytest.mark.parametrize("estimate", [estimate_bernoulli, estimate_gaussian])
+@pytest.mark.parametrize("prior", [2, (1, 2, 3)])
+def test_a_prior_is_a_pair(estimate, prior):
+    with pytest.raises(ValueError, match="pair of numbers"):
+        estimate([0, 1, 1], prior)

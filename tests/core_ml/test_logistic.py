@@ -217,3 +217,9 @@ def test_l1_weights_that_can_shift_for_all_classes_are_reported():
     best = objective(model, X, y)
     model.coef_ = model.coef_ + 0.1
     assert objective(model, X, y) == pytest.approx(best)
+
+
+def test_balancing_leaves_out_a_class_with_no_weight():
+    X, y = load_iris(return_X_y=True)
+    model = LogisticRegression(class_weight="balanced").fit(X, y, sample_weight=y > 0)
+    assert model.classes_.tolist() == [1, 2]
