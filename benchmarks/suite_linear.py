@@ -40,7 +40,7 @@ class Contest:
     shapes: list[tuple[int, int]]
     classes: int = 0
     target: float = 0.8
-    as_frame: bool = False
+    convert: Callable[[np.ndarray], Any] = np.asarray
 
 
 def make_data(n_rows: int, n_columns: int, classes: int) -> tuple[np.ndarray, np.ndarray]:
@@ -54,6 +54,14 @@ def make_data(n_rows: int, n_columns: int, classes: int) -> tuple[np.ndarray, np
     scores = X[:, :used] @ rng.normal(0, 3 / np.sqrt(used), (used, max(classes, 1)))
     noisy = scores + rng.gumbel(size=scores.shape)
     return X, noisy.argmax(axis=1) if classes else noisy[:, 0]
+
+
+def as_frame(X: np.ndarray) -> pd.DataFrame:
+    return pd.DataFrame(X).add_prefix("x")
+
+
+def as_single(X: np.ndarray) -> np.ndarray:
+    return X.astype(np.float32)
 
 
 def squared_error(model: Any, X: np.ndarray, y: np.ndarray) -> float:
@@ -92,7 +100,8 @@ def contests() -> Iterator[Contest]:
     yield Contest("least squares", core_ml.LinearRegression(), exact, squared_error, SHAPES)
     ridges = {solver: linear_model.Ridge(solver=solver) for solver in ("cholesky", "lsqr")}
     yield Contest("ridge", core_ml.Ridge(), ridges, squared_error, SHAPES)
-    yield Contest("ridge, data frame", core_ml.Ridge(), ridges, squared_error, SHAPES[::3], as_frame=True)
+    yield Contest("ridge, data frame", core_ml.Ridge(), ridges, squared_error, SHAPES[::3], convert=as_frame)
+    yield Contest("ridge, float32", core_ml.Ridge(), ridges, squared_error, SHAPES[::3], convert=as_single)
     lassos = {"descent": linear_model.Lasso(0.05), "precompute": linear_model.Lasso(0.05, precompute=True)}
     yield Contest("lasso", core_ml.Lasso(0.05), lassos, lasso_objective, SHAPES)
 
@@ -126,7 +135,7 @@ def timed(work: Callable[[], object]) -> float:
 
 def compete(contest: Contest, n_rows: int, n_columns: int) -> Iterator[Row]:
     X, y = make_data(n_rows, n_columns, contest.classes)
-    X = pd.DataFrame(X).add_prefix("x") if contest.as_frame else X
+    X = contest.convert(X)
     ours = timed(partial(contest.ours.fit, X, y))
     reached = contest.objective(contest.ours, X, y)
     results = []
