@@ -21,6 +21,14 @@ class Row:
         return None if self.theirs is None else self.theirs / self.ours
 
 
+def race(*rivals: Callable[[], object], rounds: int = 5) -> list[float]:
+    """The least time of each, after a call that warms up. They take turns, so a slow spell hits them all."""
+    for work in rivals:
+        work()
+    timings = [[_timed(work) for work in rivals] for _ in range(rounds)]
+    return [min(column) for column in zip(*timings, strict=True)]
+
+
 def best_time(work: Callable[[], object], repeats: int = 5, budget: float = 2.0) -> float:
     """The least of up to ``repeats`` timings, after one call that warms caches and compiles.
 
@@ -29,7 +37,11 @@ def best_time(work: Callable[[], object], repeats: int = 5, budget: float = 2.0)
     work()
     timings: list[float] = []
     while len(timings) < repeats and sum(timings) < budget:
-        started = time.perf_counter()
-        work()
-        timings.append(time.perf_counter() - started)
+        timings.append(_timed(work))
     return min(timings)
+
+
+def _timed(work: Callable[[], object]) -> float:
+    started = time.perf_counter()
+    work()
+    return time.perf_counter() - started

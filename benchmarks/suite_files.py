@@ -16,7 +16,7 @@ import numpy as np
 import pandas as pd
 
 import ozgym
-from benchmarks.harness import Row, best_time
+from benchmarks.harness import Row, best_time, race
 from ozgym.files.problems import read_links
 from ozgym.fitting.dataset import read_dataset
 
@@ -50,8 +50,7 @@ def read_problem(path: Path) -> object:
 
 
 def reading(what: str, path: Path, bare: partial[Any], read: Callable[[Path], object] = read_problem) -> Row:
-    ours = best_time(lambda: read(path), repeats=3)
-    theirs = best_time(lambda: bare(path), repeats=3)
+    ours, theirs = race(lambda: read(path), lambda: bare(path), rounds=3)
     return Row(f"{read.__name__}, {what}", ours, f"pandas.{bare.func.__name__}", theirs, WITHIN_THREE_TIMES)
 
 

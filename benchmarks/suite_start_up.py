@@ -4,10 +4,10 @@ import shlex
 import subprocess
 import sys
 import tempfile
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from pathlib import Path
 
-from benchmarks.harness import Row, best_time
+from benchmarks.harness import Row, best_time, race
 
 EXAMPLES = Path(__file__).parents[1] / "examples"
 COMMANDS = [
@@ -24,30 +24,20 @@ COMMANDS = [
 ]
 
 
-def python_time(folder: str, *arguments: str, repeats: int = 3) -> float:
-    def launch() -> None:
-        subprocess.run([sys.executable, *arguments], cwd=folder, check=True, capture_output=True)
-
-    return best_time(launch, repeats, budget=6)
-
-
 def run() -> Iterator[Row]:
     with tempfile.TemporaryDirectory() as folder:
 
-        def importing(modules: str) -> float:
-            return python_time(folder, "-c", f"import {modules}", repeats=15)
+        def python(*arguments: str) -> Callable[[], object]:
+            return lambda: subprocess.run(
+                [sys.executable, *arguments], cwd=folder, check=True, capture_output=True
+            )
 
-        gymnasium = importing("gymnasium")
-        yield Row("`import ozgym`", importing("ozgym"), "`import gymnasium`", gymnasium, 1 / 1.5)
-        yield Row(
-            "`import gymnasium, ozgym`",
-            importing("gymnasium, ozgym"),
-            "`import gymnasium`",
-            gymnasium,
-            1 / 1.5,
-        )
-        ours = python_time(folder, "-m", "ozgym", "--help", repeats=15)
-        yield Row("`ozgym --help`", ours, "`import typer`", importing("typer"), 1 / 2)
+        imports = "import gymnasium", "import ozgym", "import gymnasium, ozgym", "import typer"
+        launches = *(python("-c", line) for line in imports), python("-m", "ozgym", "--help")
+        gymnasium, alone, both, typer, helping = race(*launches, rounds=15)
+        yield Row("`import ozgym`", alone, "`import gymnasium`", gymnasium, 1 / 1.5)
+        yield Row("`import gymnasium, ozgym`", both, "`import gymnasium`", gymnasium, 1 / 1.5)
+        yield Row("`ozgym --help`", helping, "`import typer`", typer, 1 / 2)
         for command in COMMANDS:
             words = [str(EXAMPLES / w) if (EXAMPLES / w).is_file() else w for w in shlex.split(command)]
-            yield Row(f"`ozgym {command}`", python_time(folder, "-m", "ozgym", *words))
+            yield Row(f"`ozgym {command}`", best_time(python("-m", "ozgym", *words), repeats=3, budget=6))

@@ -1,17 +1,17 @@
 """Stepping and learning, on FrozenLake8x8's table for both sides (gymnax has its own lake)."""
 
 import tempfile
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import redirect_stderr, redirect_stdout
 from functools import partial
 from io import StringIO
-from typing import Any
+from typing import Any, NamedTuple
 
 import gymnasium as gym
 import numpy as np
 
 import ozgym
-from benchmarks.harness import Row, best_time
+from benchmarks.harness import Row, best_time, race
 
 LAKE, TIME_LIMIT, DISCOUNT = "FrozenLake8x8-v1", 200, 0.99
 MODEL = ozgym.MDP.from_env(gym.make(LAKE), discount=DISCOUNT)
@@ -80,12 +80,16 @@ def gymnax_step(copies: int) -> float:
     return best_time(play) / len(actions)
 
 
-def our_update(rule: type[ozgym.Learner], env: gym.Env, steps: int) -> float:
-    updates = steps * rule(env).updates_per_step
-    return best_time(lambda: rule(env, DISCOUNT, seed=0).learn(steps), budget=1) / updates
+class Training(NamedTuple):
+    work: Callable[[], object]
+    updates: int
 
 
-def mdplib_update(steps: int = 5_000_000) -> float:
+def our_learning(rule: type[ozgym.Learner], env: gym.Env, steps: int = 5_000_000) -> Training:
+    return Training(lambda: rule(env, DISCOUNT, seed=0).learn(steps), steps * rule(env).updates_per_step)
+
+
+def mdplib_learning(steps: int = 5_000_000) -> Training:
     """mdplib knows no episodes, so holes and the goal lead back to the start; else it would sit in a hole."""
     import mdp
 
@@ -99,10 +103,10 @@ def mdplib_update(steps: int = 5_000_000) -> float:
         lake = mdp.MDP(
             states, actions, chance, lambda s, a, t: float(t == 63), transition_file=f"{folder}/t.csv"
         )
-    return best_time(lambda: lake.QLearning(DISCOUNT, 0.3, 0.1, s0=0, max_iter=steps, verbose=False)) / steps
+    return Training(lambda: lake.QLearning(DISCOUNT, 0.3, 0.1, s0=0, max_iter=steps, verbose=False), steps)
 
 
-def bettermdptools_update() -> float:
+def bettermdptools_learning() -> Training:
     from bettermdptools.algorithms.rl import RL
 
     def train(env: gym.Env) -> None:
@@ -113,7 +117,7 @@ def bettermdptools_update() -> float:
     # One run counts the steps, and the timed ones repeat it from the same seeds without the counter.
     counter = gym.wrappers.RecordEpisodeStatistics(gym.make(LAKE), buffer_length=500)
     train(counter)
-    return best_time(lambda: train(gym.make(LAKE)), repeats=2) / sum(counter.length_queue)
+    return Training(lambda: train(gym.make(LAKE)), sum(counter.length_queue))
 
 
 def run() -> Iterator[Row]:
@@ -126,14 +130,20 @@ def run() -> Iterator[Row]:
         rate = f"{copies / ours / 1e6:.3g}M steps/s"
         yield Row(f"vector `step`, {copies:,} copies", ours, fastest, peers[fastest], target, rate)
 
-    env = gym.make("OurLake-v0")
-    ours = our_update(ozgym.QLearning, env, 5_000_000)
-    yield Row("`QLearning.learn`, a step", ours, "mdplib", mdplib_update(), 2, f"{1e-6 / ours:.3g}M steps/s")
-    slow = bettermdptools_update()
-    yield Row("`QLearning.learn`, a step", ours, "bettermdptools", slow, 2000)
-    through_step = our_update(ozgym.QLearning, gym.make(LAKE), 20_000)
-    yield Row("the same through Gymnasium's own `step`", through_step, "bettermdptools", slow)
-    for rule in ozgym.Sarsa, ozgym.ExpectedSarsa, ozgym.DoubleQLearning, ozgym.DynaQ:
-        yield Row(
-            f"`{rule.__name__}`, an update", our_update(rule, env, 5_000_000), "our `QLearning`", ours, 0.5
-        )
+    env, others = (
+        gym.make("OurLake-v0"),
+        (ozgym.Sarsa, ozgym.ExpectedSarsa, ozgym.DoubleQLearning, ozgym.DynaQ),
+    )
+    trainings = [
+        mdplib_learning(),
+        bettermdptools_learning(),
+        our_learning(ozgym.QLearning, gym.make(LAKE), 20_000),
+    ]
+    trainings += [our_learning(rule, env) for rule in (ozgym.QLearning, *others)]
+    times = race(*(training.work for training in trainings), rounds=10)
+    cpp, python, through_step, ours, *rest = np.divide(times, [training.updates for training in trainings])
+    yield Row("`QLearning.learn`, a step", ours, "mdplib", cpp, 2, f"{1e-6 / ours:.3g}M steps/s")
+    yield Row("`QLearning.learn`, a step", ours, "bettermdptools", python, 2000)
+    yield Row("the same through Gymnasium's own `step`", through_step, "bettermdptools", python, 2)
+    for rule, update in zip(others, rest, strict=True):
+        yield Row(f"`{rule.__name__}`, an update", update, "our `QLearning`", ours, 0.5)

@@ -16,7 +16,7 @@ import numpy as np
 from stable_baselines3.common.vec_env import DummyVecEnv
 
 import ozgym
-from benchmarks.harness import Row, best_time
+from benchmarks.harness import Row, best_time, race
 
 LAKE, DISCOUNT, POINTS = "FrozenLake-v1", 0.99, 20
 RULES = ozgym.QLearning, ozgym.Sarsa, ozgym.ExpectedSarsa
@@ -63,7 +63,7 @@ def compared(names: list[str], seeds: int, steps: int) -> list[float]:
 
 def compare_row(names: list[str], seeds: int, steps: int, target: float | None = None) -> Row:
     np.testing.assert_allclose(compared(names, 1, steps), plain_loop(names, 1, steps), atol=1e-9)
-    ours, theirs = (best_time(partial(way, names, seeds, steps)) for way in (compared, plain_loop))
+    ours, theirs = race(*(partial(way, names, seeds, steps) for way in (compared, plain_loop)), rounds=3)
     what = f"compare, {len(names) * len(RULES) * seeds} runs of {steps:,} steps on {len(names)} problems"
     return Row(what, ours, "a plain loop", theirs, target)
 

@@ -5,7 +5,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from agents.learning.schedules import look_up
-from agents.learning.tables import CHOICES, Step, Tables
+from agents.learning.tables import CHOICES, NO_SIGN, Step, Tables
 from envs.archive import checked_array
 from envs.compiled import inlined
 from envs.markov.limits import check_count
@@ -93,14 +93,15 @@ def remember(model: Model, step: Step) -> None:
 def imagine(agent: Tables) -> Step:
     """A pair that was tried, at random, and one of its outcomes in proportion to its count."""
     model = agent.memory
-    pair = model.tried[int(uniform(agent.streams, CHOICES) * model.used[N_TRIED])]
-    state, action = pair[0], pair[1]
+    draw = uniform(agent.streams, CHOICES) * model.used[N_TRIED]
+    pair = model.tried[int(draw) & NO_SIGN]
+    state, action = pair[0] & NO_SIGN, pair[1] & NO_SIGN
     visits = agent.visits[state, action]
-    tally = model.tallies[model.first[state, action]]
-    to_skip = int(uniform(agent.streams, CHOICES) * visits) - tally["count"]
+    tally = model.tallies[model.first[state, action] & NO_SIGN]
+    to_skip = int((draw - int(draw)) * visits) - tally["count"]
     while to_skip >= 0 and tally["next"] != NONE:
         tally = model.tallies[tally["next"]]
         to_skip -= tally["count"]
     discount = 0.0 if tally["terminated"] else agent.discount
     size = look_up(agent.step_sizes, visits)
-    return Step(state, action, tally["reward"], tally["next_state"], NONE, discount, size, 0.0)
+    return Step(state, action, tally["reward"], tally["next_state"] & NO_SIGN, NONE, discount, size, 0.0)

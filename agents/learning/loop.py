@@ -12,7 +12,7 @@ import numpy as np
 from numba.extending import register_jitable
 
 from agents.learning.schedules import look_up
-from agents.learning.tables import WORLD, Step, Tables, choose, exploration_in
+from agents.learning.tables import NO_SIGN, WORLD, Step, Tables, choose, exploration_in
 from envs.compiled import INLINED, inlined, kernel
 from envs.markov.sampling import uniform
 from envs.simulator import Simulator, sample_start, sample_step
@@ -58,6 +58,7 @@ def experience(
     agent: Tables, state: int, action: int, reward: float, next_state: int, terminated: bool
 ) -> tuple[int, int, float, int, int, float, float, float]:
     """The fields of a `Step`. Counts the visit, and chooses the next action, which SARSA must know first."""
+    state, action, next_state = state & NO_SIGN, action & NO_SIGN, next_state & NO_SIGN
     agent.visits[state, action] += 1
     agent.state_visits[state] += 1
     next_action = 0 if terminated else choose(agent, next_state)

@@ -49,11 +49,13 @@ def checked_schedule(schedule: Schedule, name: str) -> Schedule:
 
 @lru_cache(maxsize=64)
 def tabulated(schedule: Schedule) -> np.ndarray:
-    """The table that `look_up` reads."""
+    """The table that `look_up` reads. A constant needs one entry."""
     counts = (np.arange(FIRST_SLOT, LAST_SLOT + 1, dtype=np.int64) << DROPPED_BITS).view(np.float64)
-    return frozen(schedule(counts) if isinstance(schedule, Decay) else np.full(counts.size, schedule))
+    return frozen(schedule(counts) if isinstance(schedule, Decay) else np.full(1, schedule))
 
 
 @inlined
 def look_up(table: np.ndarray, count: int) -> float:
+    if table.size == 1:
+        return table[0]
     return table[np.uint64((np.float64(max(count, 1)).view(np.int64) >> DROPPED_BITS) - FIRST_SLOT)]

@@ -10,6 +10,8 @@ from envs.markov.sampling import uniform
 
 # The agent's two random streams.
 CHOICES, WORLD = 0, 1
+# `index & NO_SIGN` shows the compiler that it is not negative, so numba's test for that is dropped.
+NO_SIGN = 2**63 - 1
 
 
 class Tables(NamedTuple):
@@ -99,8 +101,9 @@ def choose(agent: Tables, state: int) -> int:
     for action in range(1, values.size):
         winner = action if values[action] > highest else winner
         highest, runner_up = max(highest, values[action]), max(runner_up, min(highest, values[action]))
-    explores = uniform(agent.streams, CHOICES) < exploration_in(agent, state)
-    guess = int(uniform(agent.streams, CHOICES) * values.size)
+    draw = uniform(agent.streams, CHOICES) * values.size  # its whole part and its fraction are independent
+    guess = int(draw)
+    explores = draw - guess < exploration_in(agent, state)
     if (explores & (values[np.uint64(guess)] > -np.inf)) | ((not explores) & (highest > runner_up)):
         return winner + explores * (guess - winner)
     least = np.finfo(np.float64).min if explores else highest
