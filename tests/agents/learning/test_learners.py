@@ -96,12 +96,15 @@ def test_double_q_learning_does_not_take_noise_for_promise():
 
 def test_on_the_cliff_q_learning_finds_the_best_path_and_sarsa_earns_more():
     cliff = MDP.from_env(gym.make("CliffWalking-v1"), discount=1)
-    settings = {"seed": 0, "step_size": 0.5, "exploration": 0.1}
-    bold, careful = (
-        rule(cliff, **settings).learn(30_000, record_every=30_000) for rule in (QLearning, Sarsa)
-    )
-    assert ozgym.evaluate(cliff, bold).expected_return == pytest.approx(-13)
-    assert np.mean(careful.curve.episode_returns[100:]) > np.mean(bold.curve.episode_returns[100:]) + 15
+
+    def trained(rule):
+        agents = [rule(cliff, seed=seed, step_size=0.5, exploration=0.1) for seed in range(20)]
+        returns = [agent.learn(30_000, record_every=30_000).curve.episode_returns[100:500] for agent in agents]
+        return agents, np.mean(returns)
+
+    (bold, bold_earnings), (_, careful_earnings) = trained(QLearning), trained(Sarsa)
+    assert [ozgym.evaluate(cliff, agent).expected_return for agent in bold] == pytest.approx([-13] * 20)
+    assert careful_earnings > bold_earnings + 15
 
 
 def test_dyna_needs_fewer_real_steps():
