@@ -99,7 +99,9 @@ def test_on_the_cliff_q_learning_finds_the_best_path_and_sarsa_earns_more():
 
     def trained(rule):
         agents = [rule(cliff, seed=seed, step_size=0.5, exploration=0.1) for seed in range(20)]
-        returns = [agent.learn(30_000, record_every=30_000).curve.episode_returns[100:500] for agent in agents]
+        returns = [
+            agent.learn(30_000, record_every=30_000).curve.episode_returns[100:500] for agent in agents
+        ]
         return agents, np.mean(returns)
 
     (bold, bold_earnings), (_, careful_earnings) = trained(QLearning), trained(Sarsa)
