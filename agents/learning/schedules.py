@@ -50,8 +50,10 @@ def checked_schedule(schedule: Schedule, name: str) -> Schedule:
 @lru_cache(maxsize=64)
 def tabulated(schedule: Schedule) -> np.ndarray:
     """The table that `look_up` reads. A constant needs one entry."""
+    if not isinstance(schedule, Decay):
+        return frozen(np.full(1, schedule))
     counts = (np.arange(FIRST_SLOT, LAST_SLOT + 1, dtype=np.int64) << DROPPED_BITS).view(np.float64)
-    return frozen(schedule(counts) if isinstance(schedule, Decay) else np.full(1, schedule))
+    return frozen(schedule(counts))
 
 
 @inlined
