@@ -9,11 +9,14 @@ from pathlib import Path
 from typing import Any
 
 OUTPUTS = "image", "export", "csv", "save"
-INPUTS = "problem", "problems", "source", "file", "agent"
+INPUTS = "problem", "problems", "source", "file", "agent", "resume"
 
 
 def keeping_files(command: Callable[..., None]) -> Callable[..., None]:
-    """``command``, which refuses an output that is also one of its inputs or another output."""
+    """``command``, which refuses an output that is also one of its inputs or another output.
+
+    An agent that is resumed may be saved to the file that it came from.
+    """
 
     @functools.wraps(command)
     def guarded(**arguments: Any) -> None:
@@ -26,7 +29,10 @@ def keeping_files(command: Callable[..., None]) -> Callable[..., None]:
         taken = {path: use for path, use in taken.items() if path.is_file()}
         for name in filter(arguments.get, OUTPUTS):
             path = Path(arguments[name]).expanduser().resolve()
-            if path in taken:
+            goes_on = (
+                name == "save" and arguments.get("resume") and path == Path(arguments["resume"]).resolve()
+            )
+            if path in taken and not goes_on:
                 raise ValueError(
                     f"--{name} {arguments[name]} would overwrite {taken[path]}; name another file"
                 )

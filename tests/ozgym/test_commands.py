@@ -121,6 +121,12 @@ def test_no_command_writes_over_its_input(run, line, tmp_path):
     assert (tmp_path / "mine.txt").read_text() == "S.G"
 
 
+def test_only_save_may_replace_the_agent_that_is_resumed(run):
+    run("train Maze --steps 10 --save agent.ozgym")
+    assert "would overwrite the input" in run("train Maze --resume agent.ozgym --csv agent.ozgym")
+    assert run("train Maze --resume agent.ozgym --steps 5 --save agent.ozgym --json")["steps"] == 15
+
+
 def test_a_label_is_printed_as_text(run):
     labels = {"states": ["[bold]a\x1b[2J"], "actions": ["[/x]"]}
     ozgym.MDP.from_matrices([[[1]]], [1], discount=0.5, **labels).save("model.ozgym")
